@@ -1,0 +1,1 @@
+"""Private plumbing that ngmepy, etaspy and gansynth share."""

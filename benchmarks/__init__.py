@@ -1,0 +1,1 @@
+"""Timings of every public feature. Run ``python -m benchmarks --help``."""
