@@ -1,0 +1,98 @@
+"""The piecewise linear basis functions of a mesh at given points."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from _fieldquake.names import checked_keywords, suggest
+from ngmepy.mesh.coordinates import as_coordinates, name_rows, rounding_distance
+from ngmepy.mesh.meshes import Mesh, Mesh1D, check_mesh
+
+
+class OutsideMeshError(ValueError):
+    """Some points lie outside the mesh; `rows` holds their positions, counted from 0."""
+
+    def __init__(self, message: str, rows: np.ndarray) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+    def __reduce__(self) -> tuple[type, tuple[str, np.ndarray]]:
+        return type(self), (str(self), self.rows)
+
+
+@checked_keywords
+def fm_basis(
+    mesh: Mesh,
+    loc: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    outside: Literal["error", "fmesher"] = "error",
+) -> csr_array:
+    """Evaluate the basis functions of a mesh: ``A[i, j] = weights[i] * phi_j(loc[i])``.
+
+    Parameters
+    ----------
+    mesh : Mesh1D or Mesh2D
+    loc : array_like, shape (m,) or (m, 2)
+        The points.
+    weights : float or array_like of shape (m,), optional
+        A factor for each row.
+    outside : {"error", "fmesher"}
+        What a point outside the mesh gets: an error, or as in fmesher the nearest end node in
+        one dimension and a row of zeros in two.
+
+    Returns
+    -------
+    csr_array, shape (m, mesh.n)
+
+    Raises
+    ------
+    OutsideMeshError
+        If a point lies outside the mesh by more than rounding.
+
+    Examples
+    --------
+    >>> fm_basis(Mesh1D([0, 1, 3]), [0.25, 3]).toarray()
+    array([[0.75, 0.25, 0.  ],
+           [0.  , 0.  , 1.  ]])
+    """
+    check_mesh(mesh)
+    if outside not in (choices := ("error", "fmesher")):
+        raise ValueError(f"outside={outside!r} is unknown; {suggest(outside, choices)}")
+    points = as_coordinates(loc, mesh.dim, "loc")
+    if isinstance(mesh, Mesh1D):
+        nodes, values, beyond = _interval_basis(mesh.loc, points)
+    else:
+        triangles, values = mesh._tree.locate(points)
+        nodes, beyond = mesh.tv.take(triangles, axis=0), triangles < 0
+    if outside == "error" and (rows := np.flatnonzero(beyond)).size:
+        raise OutsideMeshError(
+            f"points lie outside the mesh in {name_rows(rows)}: the first is at "
+            f"{points[rows[0]].tolist()} and the mesh is {mesh!r}; "
+            "check the units and the order of the coordinates, or enlarge the mesh",
+            rows,
+        )
+    if weights is not None:
+        factors = as_coordinates(weights, 1, "weights")
+        if len(factors) not in (1, len(points)):
+            raise ValueError(f"there are {len(factors)} weights for {len(points)} points")
+        values *= factors[:, None]
+    starts = np.arange(0, values.size + 1, mesh.dim + 1)
+    basis = csr_array((values.ravel(), nodes.ravel(), starts), shape=(len(points), mesh.n))
+    basis.eliminate_zeros()
+    basis.sort_indices()
+    return basis
+
+
+def _interval_basis(
+    nodes: np.ndarray, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the two nodes round each point, their weights, and whether it is beyond the ends."""
+    inside = np.clip(points, nodes[0], nodes[-1])
+    left = np.searchsorted(nodes, inside, side="right") - 1
+    right = np.minimum(left + 1, len(nodes) - 1)
+    share = (inside - nodes[left]) / np.where(right > left, nodes[right] - nodes[left], 1.0)
+    beyond = np.abs(points - inside) > rounding_distance(nodes[[0, -1]])
+    return np.column_stack([left, right]), np.column_stack([1 - share, share]), beyond
