@@ -35,7 +35,7 @@ def as_coordinates(values: ArrayLike, dim: int, name: str) -> np.ndarray:
 
 def rounding_distance(points: np.ndarray) -> float:
     """Return the distance below which two places in the extent of `points` count as one."""
-    return float(1e-10 * np.ptp(points, axis=0).max() + 8 * np.spacing(np.abs(points).max()))
+    return float(1e-9 * np.ptp(points, axis=0).max() + 8 * np.spacing(np.abs(points).max()))
 
 
 def cross(u: np.ndarray, v: np.ndarray) -> np.ndarray:
@@ -51,3 +51,20 @@ def signed_areas(corners: np.ndarray) -> np.ndarray:
 def opposite_sides(corners: np.ndarray) -> np.ndarray:
     """Return, for each corner of triangles of shape (t, 3, 2), the side that faces it."""
     return corners[:, [2, 0, 1]] - corners[:, [1, 2, 0]]
+
+
+def ragged_range(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs (i, j) with 0 <= j < counts[i], as two arrays."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """Return x + i y, which NumPy sorts and searches far faster than it does rows."""
+    return np.ascontiguousarray(points).view(complex)[..., 0]
+
+
+def distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows of `points` in sorted order, and which of them each row is."""
+    values, which = np.unique(as_complex(points), return_inverse=True)
+    return values.view(float).reshape(-1, 2), which

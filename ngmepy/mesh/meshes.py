@@ -74,7 +74,7 @@ class Mesh1D(_Mesh):
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the nodes on `ax` or a new figure; `style` goes to matplotlib's ``plot``."""
-        ax = ax or _new_axes(figsize=(6.4, 1.2))
+        ax = ax or new_axes(figsize=(6.4, 1.2))
         ax.plot(self.loc, np.zeros(self.n), **{"marker": "|", "color": "0.3", **style})
         ax.set_yticks([])
         return ax
@@ -118,7 +118,7 @@ class Mesh2D(_Mesh):
         from matplotlib.cbook import normalize_kwargs
         from matplotlib.lines import Line2D
 
-        ax = ax or _new_axes()
+        ax = ax or new_axes()
         style = {"color": "0.4", "linewidth": 0.4, **normalize_kwargs(style, Line2D)}
         ax.triplot(*self.loc.T, self.tv, **style)
         ax.set_aspect("equal")
@@ -186,7 +186,8 @@ def _span(values: np.ndarray) -> str:
     return f"[{values.min():.7g}, {values.max():.7g}]"
 
 
-def _new_axes(**options: Any) -> "Axes":
+def new_axes(**options: Any) -> "Axes":
+    """Return the axes of a new figure."""
     import matplotlib.pyplot as plt
 
     return plt.subplots(layout="constrained", **options)[1]
