@@ -13,7 +13,7 @@ MAX_DEGREE = 100
 MAX_KNOTS = 1_000
 
 
-def _finite(array: np.ndarray) -> np.ndarray:
+def finite_part(array: np.ndarray) -> np.ndarray:
     """Return the entries to learn from; the design matrix reports the others by row."""
     finite = array[np.isfinite(array)]
     if not finite.size:
@@ -45,7 +45,7 @@ def scale(x: Any, center: Any = True, scale: Any = True, *, learnt: Learnt) -> n
         return flat(real(given))
 
     if not learnt:
-        columns = [_finite(column) for column in matrix.T]
+        columns = [finite_part(column) for column in matrix.T]
         learnt["center"] = setting(center, [column.mean() for column in columns], 0.0)
         centred = map(np.subtract, columns, learnt["center"])
         spreads = [np.sqrt(each @ each / max(each.size - 1, 1)) for each in centred]
@@ -77,15 +77,15 @@ def orthonormal_polynomials(x: np.ndarray, degree: int, learnt: Learnt) -> np.nd
 
 
 @builtin("poly")
-def poly(x: Any, degree: Any = 1, raw: Any = False, *, learnt: Learnt) -> np.ndarray:
-    if flat(degree).size > 1 or flat(raw).size > 1:
+def poly(x: Any, degree: Any = 1, *, raw: bool = False, learnt: Learnt) -> np.ndarray:
+    if flat(degree).size > 1:
         raise FormulaError("poly() takes one variable; write poly(x, 2) * poly(z, 2) for two")
     values, degree = _covariate(x), _degree(degree)
     check_size(values.size * degree)
     if raw:
         return values[:, None] ** np.arange(1, degree + 1)
     if not learnt:
-        finite = _finite(values)
+        finite = finite_part(values)
         if np.unique(finite[:1000]).size <= degree and np.unique(finite).size <= degree:
             raise FormulaError("the degree must be less than the number of distinct values")
         basis = orthonormal_polynomials(finite, degree, learnt)
@@ -95,21 +95,25 @@ def poly(x: Any, degree: Any = 1, raw: Any = False, *, learnt: Learnt) -> np.nda
 
 
 def _spline(
-    x: np.ndarray, degree: int, n_inner: int, knots: Any, boundary: Any, learnt: Learnt
+    x: np.ndarray, degree: int, n_inner: int | None, knots: Any, boundary: Any, learnt: Learnt
 ) -> Any:
     """Return the B-splines on the given knots, or on `n_inner` quantiles of `x`."""
     from scipy.interpolate import BSpline
 
-    check_size(n_inner if knots is None else flat(knots).size, MAX_KNOTS, "knots")
+    if n_inner is None:
+        n_inner = flat(knots).size
+    elif knots is not None and flat(knots).size != n_inner:
+        raise FormulaError("df does not agree with the number of knots; give one of the two")
+    check_size(n_inner, MAX_KNOTS, "knots")
     if not learnt:
-        finite = _finite(x)
+        finite = finite_part(x)
         ends = np.array([finite.min(), finite.max()]) if boundary is None else flat(real(boundary))
         if ends.size != 2 or not ends[0] < ends[1]:
             raise FormulaError("the boundary knots must be two increasing numbers")
         if knots is None:
             if n_inner < 0:
                 raise FormulaError(f"df is too small by {-n_inner}")
-            inside = _finite(finite[(finite >= ends[0]) & (finite <= ends[1])])
+            inside = finite_part(finite[(finite >= ends[0]) & (finite <= ends[1])])
             knots = np.quantile(inside, np.linspace(0, 1, n_inner + 2)[1:-1])
         inner = np.sort(flat(real(knots)))
         if not ((inner > ends[0]) & (inner < ends[1])).all():
@@ -127,13 +131,13 @@ def bs(
     df: Any = None,
     knots: Any = None,
     degree: Any = 3,
-    intercept: Any = False,
+    intercept: bool = False,
     Boundary_knots: Any = None,
     *,
     learnt: Learnt,
 ) -> np.ndarray:
     values, degree = _covariate(x), _degree(degree)
-    n_inner = 0 if df is None else count(df, "df") - degree - bool(intercept)
+    n_inner = None if df is None else count(df, "df") - degree - intercept
     splines = _spline(values, degree, n_inner, knots, Boundary_knots, learnt)
     return splines(values)[:, 0 if intercept else 1 :]
 
@@ -143,14 +147,14 @@ def ns(
     x: Any,
     df: Any = None,
     knots: Any = None,
-    intercept: Any = False,
+    intercept: bool = False,
     Boundary_knots: Any = None,
     *,
     learnt: Learnt,
 ) -> np.ndarray:
     """Return the cubic splines that are straight at the boundary knots and beyond them."""
     values, first = _covariate(x), 0 if intercept else 1
-    n_inner = 0 if df is None else count(df, "df") - 1 - bool(intercept)
+    n_inner = None if df is None else count(df, "df") - 1 - intercept
     splines = _spline(values, 3, n_inner, knots, Boundary_knots, learnt)
     ends = splines.t[[0, -1]]
     nearest = np.clip(values, *ends)

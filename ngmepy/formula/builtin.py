@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from _fieldquake.names import suggest
 from ngmepy.formula.errors import FormulaError
 from ngmepy.formula.syntax import python_name
+from ngmepy.formula.values import flag
 
 F = TypeVar("F", bound=Callable[..., Any])
 Learnt = dict[str, Any]
@@ -21,7 +22,7 @@ class Builtin:
 
     Two parameter names are special. A function of ``items`` gets every argument with its name,
     as R's ``list`` does. One with ``learnt`` gets a dict, which it fills from the training data
-    and finds filled again when it meets new data.
+    and finds filled again when it meets new data. A parameter of type bool is checked.
     """
 
     function: Callable[..., Any]
@@ -38,6 +39,7 @@ class Builtin:
         known = {key: each for key, each in self.parameters.items() if key != "learnt"}
         dots = [key for key, each in known.items() if each.kind is each.VAR_POSITIONAL]
         options = [key for key in known if key not in dots]
+        by_name = [key for key in options if known[key].kind is known[key].KEYWORD_ONLY]
         bound: dict[str, Any] = {}
         for tag, value in items:
             if tag is None:
@@ -51,7 +53,7 @@ class Builtin:
             bound[matches[0]] = value
         unnamed = [value for tag, value in items if tag is None]
         if not dots:
-            free = [key for key in options if key not in bound]
+            free = [key for key in options if key not in bound and key not in by_name]
             if len(unnamed) > len(free):
                 raise FormulaError(f"{name}() is given too many arguments")
             bound.update(zip(free, unnamed, strict=False))
@@ -59,6 +61,9 @@ class Builtin:
         for key in options:
             if key not in bound and known[key].default is inspect.Parameter.empty:
                 raise FormulaError(f"{name}() needs the argument {key!r}")
+        for key, value in bound.items():
+            if known[key].annotation is bool:
+                bound[key] = flag(value, f"{key!r} of {name}()")
         if "learnt" in self.parameters:
             bound["learnt"] = learnt
         return self.function(*unnamed, **bound)

@@ -1,5 +1,9 @@
 """The error of the formula reader, and the limits past which it refuses."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 MAX_LENGTH = 100_000  # characters of text
 MAX_DEPTH = 100  # levels of nesting
 MAX_TERMS = 5_000  # terms after expansion
@@ -49,3 +53,9 @@ def check_size(count: float, limit: int = MAX_VALUES, unit: str = "values") -> N
     """Refuse to create `count` things when that is past `limit`."""
     if count > limit:
         raise FormulaError(f"this needs {float(count):,.12g} {unit}; the limit is {limit:,}")
+
+
+def listing(items: Sequence[object] | np.ndarray, most: int = 10) -> str:
+    """Return the first few `items` for a message, and a count of the rest."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more

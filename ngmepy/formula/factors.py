@@ -2,14 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from _fieldquake.names import suggest
+from ngmepy.formula.bases import finite_part
 from ngmepy.formula.builtin import Learnt, builtin
-from ngmepy.formula.errors import MAX_STRINGS, FormulaError, check_size
+from ngmepy.formula.errors import MAX_STRINGS, FormulaError, check_size, listing
 from ngmepy.formula.operators import recycle
 from ngmepy.formula.values import as_factor, character, count, flat, label, level_codes, real
 
@@ -24,15 +26,32 @@ def drop_levels(x: pd.Categorical) -> pd.Categorical:
     return x if used.all() else x.set_categories(x.categories[used])
 
 
+def known_codes(x: pd.Categorical, levels: Sequence[Any], name: str) -> np.ndarray:
+    """Return positions in the training `levels`, with -1 for a missing value."""
+    codes = level_codes(x, levels)
+    if (codes == -2).any():
+        new = [repr(label(each)) for each in x[codes == -2].unique()]
+        raise FormulaError(
+            f"{name} has the new level{'s' * (len(new) > 1)} {listing(new)}; "
+            f"the fit knows {listing([repr(label(level)) for level in levels])}"
+        )
+    return codes
+
+
 @builtin("factor")
-def factor(x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> pd.Categorical:
+def factor(
+    x: Any, levels: Any = None, labels: Any = None, *, ordered: Any = None, learnt: Learnt
+) -> pd.Categorical:
     result = drop_levels(as_factor(x))
-    codes = result.codes
-    names = result.categories.tolist() if levels is None else flat(levels).tolist()
+    codes, names = result.codes, result.categories.tolist()
     if levels is not None:
+        names = flat(levels).tolist()
         if len(set(names)) < len(names):
             raise FormulaError("the levels must differ from each other")
         codes = np.maximum(level_codes(result, names), -1)
+    elif labels is not None:  # each label stays with its training level
+        names = learnt.setdefault("levels", np.array(names, dtype=object)).tolist()
+        codes = known_codes(result, names, "this factor")
     if labels is not None:
         given = flat(labels)
         if given.size == 1 < len(names):
@@ -45,33 +64,39 @@ def factor(x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) 
     return pd.Categorical.from_codes(codes, names, ordered=is_ordered)
 
 
-builtin("droplevels")(lambda x: factor(x))
+builtin("droplevels")(lambda x: drop_levels(as_factor(x)))
 builtin("as.ordered")(lambda x: as_factor(x).as_ordered())
-builtin("ordered")(lambda x, levels=None, labels=None: factor(x, levels, labels, ordered=True))
+
+
+@builtin("ordered")
+def ordered(x: Any, levels: Any = None, labels: Any = None, *, learnt: Learnt) -> pd.Categorical:
+    return factor(x, levels, labels, ordered=True, learnt=learnt)
 
 
 @builtin("relevel")
-def relevel(x: Any, ref: Any, learnt: Learnt | None = None) -> pd.Categorical:
+def relevel(x: Any, ref: Any, *, learnt: Learnt) -> pd.Categorical:
     result = as_factor(x)
+    if learnt:  # new data get their order from the training levels, and need not hold `ref`
+        return result
     if result.ordered:
         raise FormulaError("an ordered factor has no reference level")
     levels = result.categories.tolist()
     names = [label(level) for level in levels]
-    ref = flat(ref).item()
-    if isinstance(ref, str) and ref not in names:
-        if learnt:  # new data need not hold the reference level
-            return result
+    if flat(ref).size != 1:
+        raise FormulaError("ref must be one level")
+    if isinstance(ref := flat(ref).item(), str) and ref not in names:
         raise FormulaError(f"there is no level {ref!r}; {suggest(ref, names)}")
     position = names.index(ref) if isinstance(ref, str) else count(ref, "ref") - 1
     if not 0 <= position < len(levels):
         raise FormulaError(f"ref must be a level's name, or its position from 1 to {len(levels)}")
-    if learnt is not None:
-        learnt["ref"] = position
+    learnt["ref"] = position
     return result.reorder_categories([levels.pop(position), *levels])
 
 
 @builtin("interaction")
-def interaction(*factors: Any, drop: Any = False, sep: Any = ".") -> pd.Categorical:
+def interaction(*factors: Any, drop: bool = False, sep: Any = ".") -> pd.Categorical:
+    if not factors:
+        raise FormulaError("interaction() needs factors")
     parts = [as_factor(each) for each in reversed(factors)]  # the first varies fastest
     shape = [len(part.categories) for part in parts]
     check_size(math.prod(shape), MAX_STRINGS // 10, "levels")
@@ -90,10 +115,10 @@ def cut(
     x: Any,
     breaks: Any,
     labels: Any = None,
-    include_lowest: Any = False,
-    right: Any = True,
+    include_lowest: bool = False,
+    right: bool = True,
     dig_lab: Any = 3,
-    ordered_result: Any = False,
+    ordered_result: bool = False,
     *,
     learnt: Learnt,
 ) -> Any:
@@ -108,8 +133,8 @@ def cut(
     if labels is False:
         return np.where(codes < 0, np.nan, codes + 1)
     if labels is None:
-        labels = _intervals(edges, count(dig_lab, "dig.lab"), bool(right), bool(include_lowest))
-    return factor(codes, np.arange(edges.size - 1), labels, ordered_result)
+        labels = _intervals(edges, count(dig_lab, "dig.lab"), right, include_lowest)
+    return factor(codes, np.arange(edges.size - 1), labels, ordered=ordered_result, learnt={})
 
 
 def _breaks(values: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -120,7 +145,7 @@ def _breaks(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     elif n_intervals < 2:
         raise FormulaError("cut() needs at least two intervals")
     else:
-        low, high = np.nanmin(values), np.nanmax(values)
+        low, high = np.quantile(finite_part(values), [0, 1])
         edges = np.linspace(low, high, n_intervals + 1)
         edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     if edges.size < 2 or not (np.diff(edges) > 0).all():
@@ -133,7 +158,6 @@ def _intervals(edges: np.ndarray, digits: int, right: bool, closed: bool) -> lis
         ends = [f"{edge + 0.0:.{precision}g}".replace("inf", "Inf") for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    ends = [" Inf" if end == "Inf" else end for end in ends]
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if closed:
         end = 0 if right else -1

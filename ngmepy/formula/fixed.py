@@ -10,11 +10,11 @@ import pandas as pd
 
 from _fieldquake.names import suggest
 from ngmepy.formula.deparse import deparse
-from ngmepy.formula.errors import FormulaError
+from ngmepy.formula.errors import FormulaError, listing
 from ngmepy.formula.evaluator import Evaluator, Expression, marking
-from ngmepy.formula.factors import drop_levels
+from ngmepy.formula.factors import drop_levels, known_codes
 from ngmepy.formula.matrix import ModelMatrix, Rows, Variable, allocate, frame, restoring
-from ngmepy.formula.memory import Functions, Memory, Recorder, Replayer, known_codes, listing, plain
+from ngmepy.formula.memory import Functions, Memory, Recorder, Replayer, plain
 from ngmepy.formula.model import Call, Formula
 from ngmepy.formula.scope import Scope
 from ngmepy.formula.syntax import Node, parse
@@ -22,7 +22,7 @@ from ngmepy.formula.terms import Terms, expand
 from ngmepy.formula.values import as_factor, label, level_codes
 
 
-@dataclass
+@dataclass(eq=False)
 class _Block:
     """Columns that are zero outside some groups; `which` is None for the plain terms."""
 
@@ -30,7 +30,7 @@ class _Block:
     which: list[int] | None  # positions in FixedEffects.groups
 
 
-@dataclass
+@dataclass(eq=False)
 class FixedEffects:
     """How the fixed part of a formula was encoded, to be applied to new data.
 

@@ -31,16 +31,19 @@ def _elementwise(name: str, function: Elementwise, whole: bool = False) -> None:
 def _summary(name: str, function: Callable[[np.ndarray], Any], whole: bool) -> None:
     """Enter a summary; those that keep integers whole take any number of vectors, as in R."""
 
-    def of_many(*values: Any, na_rm: Any = False) -> np.ndarray:
+    def of_many(*values: Any, na_rm: bool = False) -> np.ndarray:
         check_size(sum(map(size, values)))
         array = np.concatenate([flat(numeric(value)) for value in values or [None]])
         result = np.atleast_1d(function(_observed(array, na_rm)))
         return keep_whole(result, array) if whole else result
 
-    builtin(name)(of_many if whole else lambda x, na_rm=False: of_many(x, na_rm=na_rm))
+    def of_one(x: Any, *, na_rm: bool = False) -> np.ndarray:
+        return of_many(x, na_rm=na_rm)
+
+    builtin(name)(of_many if whole else of_one)
 
 
-def _observed(x: Any, na_rm: Any) -> np.ndarray:
+def _observed(x: Any, na_rm: bool) -> np.ndarray:
     array = flat(real(x))
     return array[~np.isnan(array)] if na_rm else array
 
@@ -76,6 +79,8 @@ _summary("mean", lambda x: x.mean() if x.size else np.nan, whole=False)
 _summary("median", lambda x: np.median(x) if x.size else np.nan, whole=False)
 _summary("sd", lambda x: np.sqrt(_variance(x)), whole=False)
 
+builtin("any")(lambda x: _decide(True, real(x)))
+builtin("all")(lambda x: _decide(False, real(x)))
 builtin("atan2")(lambda y, x: np.arctan2(*recycle(real(y), real(x))))
 builtin("pmin")(lambda *values: _parallel(np.minimum, values))
 builtin("pmax")(lambda *values: _parallel(np.maximum, values))
@@ -83,6 +88,12 @@ builtin("rowSums")(lambda x: _matrix(x).sum(axis=1))
 builtin("rowMeans")(lambda x: _matrix(x).mean(axis=1))
 builtin("colSums")(lambda x: _matrix(x).sum(axis=0))
 builtin("colMeans")(lambda x: _matrix(x).mean(axis=0))
+
+
+def _decide(decisive: bool, x: np.ndarray) -> bool | float:
+    if (np.abs(np.sign(x)) == decisive).any():
+        return decisive
+    return np.nan if np.isnan(x).any() else not decisive
 
 
 def _parallel(function: np.ufunc, values: tuple[Any, ...]) -> np.ndarray:
@@ -96,7 +107,7 @@ def _matrix(x: Any) -> np.ndarray:
 
 
 @builtin("var")
-def var(x: Any, na_rm: Any = False) -> float:
+def var(x: Any, *, na_rm: bool = False) -> float:
     if real(x).shape[1:] > (1,):
         raise FormulaError("var() takes a vector, not a matrix")
     return _variance(_observed(x, na_rm))
@@ -131,7 +142,7 @@ def diff(x: Any, lag: Any = 1) -> np.ndarray:
 
 
 @builtin("quantile")
-def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False) -> np.ndarray:
+def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False) -> np.ndarray:
     array = _observed(x, na_rm)
     if np.isnan(array).any() or not array.size:
         raise FormulaError("quantile() needs values that are not missing; see na.rm = TRUE")

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ngmepy.formula.deparse import deparse
-from ngmepy.formula.errors import MAX_CELLS, MAX_COLUMNS, FormulaError, check_size
+from ngmepy.formula.errors import MAX_CELLS, MAX_COLUMNS, FormulaError, check_size, listing
 from ngmepy.formula.evaluator import Evaluator, Expression, marking, suffixes
-from ngmepy.formula.factors import drop_levels
-from ngmepy.formula.memory import Functions, Memory, Recorder, Replayer, known_codes, listing, plain
+from ngmepy.formula.factors import drop_levels, known_codes
+from ngmepy.formula.memory import Functions, Memory, Recorder, Replayer, plain
 from ngmepy.formula.scope import Scope
 from ngmepy.formula.syntax import Node, parse
 from ngmepy.formula.terms import Terms, expand
@@ -27,7 +27,7 @@ Coding = list[tuple[int, bool]]  # a term's variables, and whether each keeps al
 _MAX_ORDERED = 95  # as in R
 
 
-@dataclass
+@dataclass(eq=False)
 class Variable:
     """A covariate: a factor with `levels`, or numbers with one of `suffixes` for each column."""
 
@@ -40,8 +40,8 @@ class Variable:
     def name(self) -> str:
         return deparse(self.node)
 
-    def read(self, evaluator: Evaluator, n_rows: int, rows: Rows) -> Any:
-        """Return the values in `rows`: floats, or a factor. Bad ones are reported by row."""
+    def read(self, evaluator: Evaluator, n_rows: int, rows: Rows) -> tuple[Any, Any]:
+        """Return the checked values in `rows`, as floats or a factor, and the value as it came."""
         value = evaluator.value(self.node)
         with marking(self.node):
             if value is None or callable(value) or isinstance(value, Expression):
@@ -70,6 +70,7 @@ class Variable:
         return array, value
 
     def learn(self, array: Any, value: Any) -> None:
+        """Take the levels or the column names from what `read` returned."""
         if not isinstance(array, pd.Categorical):
             self.suffixes = suffixes(array, value)
             return
@@ -97,6 +98,7 @@ class Variable:
             return columns
 
     def labels(self, full: bool) -> list[str]:
+        """Return the names of the columns: one for each level if `full`, else contrasts."""
         if self.levels is None:
             endings = list(self.suffixes)
         elif self.ordered and not full:
@@ -159,7 +161,7 @@ def frame(columns: np.ndarray, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(columns.T, columns=names, copy=False)
 
 
-@dataclass
+@dataclass(eq=False)
 class ModelMatrix:
     """How a one-sided formula was encoded, to be applied to new data.
 
@@ -191,7 +193,13 @@ class ModelMatrix:
     @cached_property
     def names(self) -> list[str]:
         """The names of the columns; within a term, the first variable varies fastest."""
-        check_size(sum(map(self._width, self.codings)), MAX_COLUMNS, "columns in the design matrix")
+        if (total := sum(map(self._width, self.codings))) > MAX_COLUMNS:
+            widest = max(self.codings, key=self._width)
+            term = ":".join(self.variables[index].name for index, _ in widest)
+            raise FormulaError(
+                f"the design matrix has {total:,} columns, {self._width(widest):,} of them from "
+                f"{term}; the limit is {MAX_COLUMNS:,}"
+            )
         names = []
         for coding in self.codings:
             labels = [self.variables[index].labels(full) for index, full in reversed(coding)]

@@ -4,8 +4,9 @@ Any part that is not one value a row is a constant: the ``k`` of ``poly(x, k)``,
 of ``I(x - mean(x))``. Factors keep their levels, and bases such as ``poly`` their coefficients.
 """
 
+import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from ngmepy.formula.builtin import BUILTINS, Builtin, Learnt
 from ngmepy.formula.deparse import deparse
 from ngmepy.formula.errors import FormulaError
 from ngmepy.formula.evaluator import Evaluator, marking
+from ngmepy.formula.factors import known_codes
 from ngmepy.formula.scope import Scope
 from ngmepy.formula.syntax import Node, python_name
 from ngmepy.formula.values import (
@@ -23,7 +25,6 @@ from ngmepy.formula.values import (
     as_factor,
     column_names,
     label,
-    level_codes,
     mode,
     numeric,
     to_python,
@@ -33,10 +34,10 @@ from ngmepy.formula.values import (
 
 Functions = Mapping[str, Callable[..., Any]]
 
-_DTYPES = {"b": bool, "i": np.int64, "f": float, "O": object, "M": "datetime64[us]"}
+_DTYPES: dict[str, Any] = {"b": bool, "i": np.int64, "f": float, "O": object, "M": "datetime64[us]"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Memory:
     """Everything is filed under the text of the part that it belongs to."""
 
@@ -119,23 +120,6 @@ def _decode(saved: Any) -> Any:
     return with_names(array, saved["names"]) if array.ndim else array[()]
 
 
-def known_codes(factor: pd.Categorical, levels: Sequence[Any], name: str) -> np.ndarray:
-    """Return positions in the training `levels`, with -1 for a missing value."""
-    codes = level_codes(factor, levels)
-    if (codes == -2).any():
-        new = [label(each) for each in factor[codes == -2].unique()]
-        raise FormulaError(
-            f"{name} has the new level{'s' * (len(new) > 1)} {listing(list(map(repr, new)))}; "
-            f"the fit knows {listing([repr(label(level)) for level in levels])}"
-        )
-    return codes
-
-
-def listing(items: Sequence[object] | np.ndarray, most: int = 10) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
-
-
 class Recorder(Evaluator):
     """Evaluates on the training data and fills `memory`."""
 
@@ -152,8 +136,8 @@ class Recorder(Evaluator):
         if self.is_constant(result):
             while len(constants) > before:  # the whole makes its parts needless
                 constants.popitem()
-            kept = result if isinstance(result, NamedMatrix) else to_python(result)
-            constants[deparse(node)] = kept.copy() if type(kept) is np.ndarray else kept
+            kept = result if isinstance(result, NamedMatrix) else copy.copy(to_python(result))
+            constants[deparse(node)] = kept
         elif isinstance(result, pd.Categorical):
             levels = [plain(level) for level in result.categories.tolist()]
             self.memory.levels[deparse(node)] = levels, bool(result.ordered)

@@ -13,6 +13,7 @@ from ngmepy.formula.values import (
     character,
     column_names,
     flat,
+    from_python,
     level_codes,
     logical,
     mode,
@@ -72,8 +73,12 @@ def _ranks(left: Any, right: Any, ordering: bool) -> list[np.ndarray]:
     factors = [each for each in (left, right) if isinstance(each, pd.Categorical)]
     if ordering and not all(factor.ordered for factor in factors):
         raise FormulaError("the levels of this factor have no order")
-    sides = [as_factor(each) for each in (left, right)]
-    if ordering and factors:
+    sides = [as_factor(each, sort=False) for each in (left, right)]
+    if not ordering:  # a value that the side with fewer levels lacks, coded -2, equals none
+        levels = min((side.categories for side in sides), key=len).tolist()
+        codes = [level_codes(side, levels) for side in sides]
+        return [np.where(each == -1, np.nan, each) for each in codes]
+    if factors:
         levels = factors[0].categories.tolist()
     else:
         levels = r_sorted(np.concatenate([character(side.categories) for side in sides]))
@@ -84,7 +89,7 @@ def _ranks(left: Any, right: Any, ordering: bool) -> list[np.ndarray]:
 def _compare(function: np.ufunc, left: Any, right: Any) -> np.ndarray:
     sides = [each if isinstance(each, pd.Categorical) else vector(each) for each in (left, right)]
     if any(each.dtype.kind == "M" for each in sides):  # a date may be compared with its text
-        sides = [pd.to_datetime(each).to_numpy() for each in sides]
+        sides = [as_date(each) if each.dtype == object else each for each in sides]
     if any(isinstance(each, pd.Categorical) or mode(each) == "character" for each in sides):
         sides = _ranks(sides[0], sides[1], function not in (np.equal, np.not_equal))
     a, b = recycle(*map(numeric, sides))
@@ -96,6 +101,12 @@ def _connect(decisive: bool, left: Any, right: Any) -> np.ndarray:
     a, b = recycle(numeric(left), numeric(right))
     decided = (np.abs(np.sign(a)) == decisive) | (np.abs(np.sign(b)) == decisive)
     return logical(decided == decisive, ~decided & (np.isnan(a) | np.isnan(b)))
+
+
+def _minus(value: Any) -> np.ndarray:
+    if mode(vector(value)) == "logical":  # these become integers, which have no negative zero
+        return _arithmetic(np.subtract, 0, value)
+    return _arithmetic(np.multiply, -1, value)
 
 
 def _negate(value: Any) -> np.ndarray:
@@ -112,8 +123,10 @@ def colon(left: Any, right: Any) -> np.ndarray:
 
 
 def _is_in(left: Any, right: Any) -> np.ndarray:
-    table = as_factor(right)
-    codes = level_codes(as_factor(left), table.remove_unused_categories().categories.tolist())
+    table = as_factor(right, sort=False)
+    codes = level_codes(
+        as_factor(left, sort=False), table.remove_unused_categories().categories.tolist()
+    )
     return codes >= (-1 if table.isna().any() else 0)
 
 
@@ -130,13 +143,20 @@ def _matrix_product(left: Any, right: Any) -> np.ndarray:
     return with_names(a @ b, column_names(right))
 
 
+def as_date(x: Any) -> np.ndarray:
+    array = flat(x)
+    if mode(array) == "character":
+        return from_python(pd.to_datetime(character(array), format="ISO8601"))
+    return from_python(pd.to_datetime(real(array), unit="D"))
+
+
 def outer(X: Any, Y: Any) -> np.ndarray:
     return _matrix_product(flat(X)[:, None], flat(Y)[None, :])
 
 
 UNARY: dict[str, Callable[[Any], Any]] = {
     "+": numeric,
-    "-": partial(_arithmetic, np.multiply, -1),
+    "-": _minus,
     "!": _negate,
 }
 BINARY: dict[str, Callable[[Any, Any], Any]] = {

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ngmepy.formula.errors import FormulaError
-from ngmepy.formula.memory import listing
+from ngmepy.formula.errors import FormulaError, listing
 
 _TOLERANCE = 1e-10  # of a column's length, left after projecting on those before it
 _CLEARLY_FULL = 1e-8  # least eigenvalue of the unit Gram matrix, far above its rounding error
@@ -50,7 +49,8 @@ def check_full_rank(X: pd.DataFrame) -> None:
     # The Gram matrix has lost half the digits; a triangular factor keeps them all.
     triangle = np.empty((0, n_columns))
     for block in blocks:
-        triangle = np.linalg.qr(np.vstack([triangle, block / largest / lengths]), mode="r")
+        stacked = np.vstack([triangle, block / largest / lengths])
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
     if faults := _dependencies(triangle, names):
         raise FormulaError(f"the design matrix is not of full rank: {'; '.join(faults)}")
 

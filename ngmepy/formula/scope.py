@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from _fieldquake.names import suggest
-from ngmepy.formula import bases, factors, mathematics, vectors  # noqa: F401 (they fill BUILTINS)
+from ngmepy.formula import bases, factors, mathematics, strings  # noqa: F401 (they fill BUILTINS)
 from ngmepy.formula.builtin import BUILTINS, Builtin
 from ngmepy.formula.errors import FormulaError
 from ngmepy.formula.subscripts import member

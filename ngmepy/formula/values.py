@@ -4,6 +4,7 @@ A missing number is NaN. Strings, and logicals with a missing entry, are object 
 None is missing. A factor is a `pandas.Categorical`.
 """
 
+import datetime
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,8 +19,11 @@ from ngmepy.formula.errors import MAX_STRINGS, FormulaError, check_size
 # The Unicode collation puts these before digits and letters, in this order.
 _PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
-_UNDECOMPOSED = str.maketrans({"ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335", "ð": "d\u036f"})
-_LIGATURES = str.maketrans({"æ": "a\u036fe", "œ": "o\u036fe", "ß": "s\u036fs"})
+# Letters that Unicode does not decompose, as the letters and accents that they sort with.
+_DECOMPOSED = str.maketrans(
+    {"ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335", "ð": "d\u036f"}
+    | {"æ": "a\u036fe", "œ": "o\u036fe", "ß": "s\u036fs"}
+)
 _RANKS = str.maketrans({char: rank for rank, char in enumerate(_PUNCTUATION + _ACCENTS, 1)})
 
 
@@ -51,6 +55,9 @@ def from_python(value: Any) -> Any:
         if type(value.dtype).__name__ == "Enum":
             return pd.Categorical(value.to_numpy(), value.dtype.categories.to_list())
         return value.to_numpy()
+    if isinstance(value, datetime.date | datetime.timedelta):
+        kind = pd.Timestamp if isinstance(value, datetime.date) else pd.Timedelta
+        return from_python(pd.Series([kind(value)]))
     if isinstance(value, range):
         check_size(len(value))
         return np.arange(value.start, value.stop, value.step)
@@ -96,9 +103,10 @@ def vector(value: Any) -> np.ndarray:
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):
-        check_size(len(value) * size(value[0]) if value else 0)
-        if not all(map(pd.api.types.is_scalar, value)) and len(set(map(size, value))) > 1:
-            raise FormulaError("expected a vector or matrix, not a list of unequal items")
+        if not all(map(pd.api.types.is_scalar, value)):  # then it is a list of rows
+            if len(set(map(size, value))) > 1 or vector(value[0]).ndim > 1:
+                raise FormulaError("expected a vector or matrix, not a list of other things")
+            check_size(len(value) * size(value[0]))
         array = np.array(value)
         if array.dtype.kind == "U":  # NumPy has made "nan" of a missing string
             array = np.where(pd.isna(np.array(value, dtype=object)), np.array(None), array)
@@ -173,6 +181,14 @@ def number(value: Any, name: str) -> Any:
     return array.item()
 
 
+def flag(value: Any, name: str) -> bool:
+    """Return the argument `name` as TRUE or FALSE."""
+    array = vector(value)
+    if array.size != 1 or array.item() not in (0, 1):
+        raise FormulaError(f"{name} must be TRUE or FALSE")
+    return bool(array.item())
+
+
 def count(value: Any, name: str) -> int:
     """Return the argument `name` as a length; R drops any fraction."""
     result = number(value, name)
@@ -196,13 +212,15 @@ def label(item: object) -> str:
 def character(value: Any) -> np.ndarray:
     array = vector(value)
     check_size(array.size, MAX_STRINGS, "strings")
+    if pd.api.types.infer_dtype(array.ravel(), skipna=False) == "string":
+        return array
     codes, distinct = pd.factorize(array.ravel())
     return np.array([*map(label, distinct), None], dtype=object)[codes].reshape(array.shape)
 
 
 def _collation_key(text: str) -> tuple[str, str, str]:
     """Compare letters first, then accents, then case (lower first)."""
-    lower = unicodedata.normalize("NFD", text.lower().translate(_UNDECOMPOSED | _LIGATURES))
+    lower = unicodedata.normalize("NFD", text.lower().translate(_DECOMPOSED))
     if lower.isascii():
         return lower.translate(_RANKS), "", text.swapcase()
     letters = "".join(char for char in lower if not unicodedata.combining(char))
@@ -228,12 +246,14 @@ def r_sorted(labels: Iterable[Any]) -> list[Any]:
     return pd.Index(np.sort(distinct)).tolist()
 
 
-def as_factor(value: Any) -> pd.Categorical:
-    """Return a factor unchanged, and anything else as a factor with sorted levels."""
+def as_factor(value: Any, sort: bool = True) -> pd.Categorical:
+    """Return a factor unchanged, and make one of anything else; sorting text is slow."""
     value = from_python(value)
     if isinstance(value, pd.Categorical):
         return value
     codes, distinct = pd.factorize(flat(value))
+    if not sort:
+        return pd.Categorical.from_codes(codes, distinct)
     levels = pd.Index(r_sorted(distinct))
     return pd.Categorical.from_codes(np.append(levels.get_indexer(distinct), -1)[codes], levels)
 

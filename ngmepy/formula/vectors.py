@@ -8,7 +8,7 @@ import pandas as pd
 
 from ngmepy.formula.builtin import Items, builtin
 from ngmepy.formula.errors import MAX_STRINGS, FormulaError, check_size
-from ngmepy.formula.operators import FUZZ, colon, fill, keep_whole, outer, resize
+from ngmepy.formula.operators import FUZZ, as_date, colon, fill, keep_whole, outer, resize
 from ngmepy.formula.subscripts import ALL, subset
 from ngmepy.formula.values import (
     as_factor,
@@ -16,6 +16,8 @@ from ngmepy.formula.values import (
     column_names,
     count,
     flat,
+    from_python,
+    level_codes,
     logical,
     mode,
     number,
@@ -30,6 +32,8 @@ from ngmepy.formula.values import (
 _ATOMIC = np.ndarray | np.generic | pd.Categorical | int | float | str
 
 builtin("outer")(outer)
+builtin("as.Date")(lambda x: as_date(x).astype("datetime64[D]"))
+builtin("len")(lambda x: len(x))  # Python's, which counts the rows of a data frame
 
 
 def _common(arrays: list[np.ndarray]) -> list[np.ndarray]:
@@ -90,10 +94,19 @@ def _is_atomic(value: Any) -> bool:
 
 @builtin("unlist")
 def unlist(x: Any) -> Any:
-    if _is_atomic(x):
-        return x if isinstance(x, pd.Categorical) else vector(x)
-    parts = [each for _, each in x.items()] if isinstance(x, Mapping | pd.DataFrame) else x
-    return combine([(None, flat(unlist(each) if type(each) is list else each)) for each in parts])
+    pending, leaves, total = [x], [], 0
+    while pending:
+        item = pending.pop()
+        total += size(item)
+        check_size(total)
+        if isinstance(item, Mapping | pd.DataFrame):
+            pending += [from_python(each) for _, each in item.items()]
+        elif isinstance(item, list | tuple) and not _is_atomic(item):
+            pending += item
+        else:
+            leaves.append((None, item))
+        check_size(len(pending) + len(leaves), MAX_STRINGS // 10, "list items")
+    return combine(leaves[::-1])
 
 
 @builtin("rep", "rep.int")
@@ -204,7 +217,7 @@ def rbind(items: Items) -> np.ndarray | None:
 
 
 @builtin("matrix")
-def matrix(data: Any = np.nan, nrow: Any = None, ncol: Any = None, byrow: Any = False) -> Any:
+def matrix(data: Any = np.nan, nrow: Any = None, ncol: Any = None, byrow: bool = False) -> Any:
     entries = flat(data)
     columns = 1 if ncol is None else count(ncol, "ncol")
     rows = -(-entries.size // max(columns, 1)) if nrow is None else count(nrow, "nrow")
@@ -262,7 +275,7 @@ def transpose(x: Any) -> np.ndarray:
     return np.asarray(as_matrix(x)).T
 
 
-@builtin("length", "len")
+@builtin("length")
 def length(x: Any) -> int:
     if isinstance(x, pd.DataFrame):
         return x.shape[1]
@@ -284,7 +297,6 @@ builtin("nrow", "NROW")(lambda x: _extent(x, 0))
 builtin("ncol", "NCOL")(lambda x: _extent(x, 1))
 builtin("I", "identity", "offset")(lambda x: x)
 builtin("as.vector")(lambda x: character(x) if isinstance(x, pd.Categorical) else flat(x))
-builtin("as.character")(lambda x: character(flat(x)))
 builtin("is.na")(lambda x: pd.isna(vector(x)))
 builtin("which")(lambda x: np.flatnonzero(np.abs(flat(real(x))) > 0) + 1)
 builtin("rev")(lambda x: subset(x, np.arange(length(x), 0, -1)))
@@ -318,15 +330,15 @@ def as_logical(x: Any) -> np.ndarray:
 
 
 @builtin("order")
-def order(x: Any, decreasing: Any = False) -> np.ndarray:
+def order(x: Any, *, decreasing: bool = False) -> np.ndarray:
     textual = isinstance(x, pd.Categorical) or mode(vector(x)) == "character"
     keys = as_numeric(as_factor(x) if textual else x)
     return np.argsort(-keys if decreasing else keys, kind="stable") + 1
 
 
 @builtin("sort")
-def sort(x: Any, decreasing: Any = False) -> Any:
-    result = (x if isinstance(x, pd.Categorical) else flat(x))[order(x, decreasing) - 1]
+def sort(x: Any, decreasing: bool = False) -> Any:
+    result = (x if isinstance(x, pd.Categorical) else flat(x))[order(x, decreasing=decreasing) - 1]
     return result[~pd.isna(result)]
 
 
@@ -343,20 +355,24 @@ def ifelse(test: Any, yes: Any, no: Any) -> np.ndarray:
     )
 
 
-@builtin("paste")
-def paste(*parts: Any, sep: Any = " ", collapse: Any = None) -> Any:
-    if not isinstance(sep, str) or not isinstance(collapse, str | None):
-        raise FormulaError("sep and collapse must be strings")
-    texts = [character(flat(part)) for part in parts] or [np.empty(0, object)]
-    rows = max(text.size for text in texts)
-    check_size(rows * len(texts), MAX_STRINGS, "strings")
-    texts = [np.where(pd.isna(text), "NA", text) if text.size else vector("") for text in texts]
-    widest = sum(max(map(len, text)) + len(sep) for text in texts) + len(collapse or "")
-    check_size(rows * widest, unit="characters")
-    joined = map(sep.join, zip(*(resize(text, rows) for text in texts), strict=True))
-    return np.array(list(joined), dtype=object) if collapse is None else collapse.join(joined)
+@builtin("match")
+def match(x: Any, table: Any) -> np.ndarray:
+    entries = flat(table)
+    firsts = np.flatnonzero(~pd.Index(entries).duplicated())
+    codes = level_codes(as_factor(x, sort=False), entries[firsts].tolist())
+    return keep_whole(np.append(firsts + 1, [np.nan, np.nan])[codes])
 
 
-@builtin("paste0")
-def paste0(*parts: Any, collapse: Any = None) -> Any:
-    return paste(*parts, sep="", collapse=collapse)
+@builtin("rank")
+def rank(x: Any) -> np.ndarray:
+    return pd.Series(flat(real(x))).rank().to_numpy()
+
+
+def _rows(x: Any, part: slice) -> Any:
+    if dim(x) is None:
+        return subset(x, seq_along(x)[part])
+    return subset(x, seq_len(_extent(x, 0))[part], ALL, drop=False)
+
+
+builtin("head")(lambda x, n=6: _rows(x, slice(int(number(n, "n")))))
+builtin("tail")(lambda x, n=6: _rows(x, slice(-int(number(n, "n")), None if n else 0)))
