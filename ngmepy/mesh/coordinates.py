@@ -12,7 +12,7 @@ def name_rows(rows: np.ndarray) -> str:
 
 
 def as_coordinates(values: ArrayLike, dim: int, name: str) -> np.ndarray:
-    """Return a finite copy of `values` with shape (n,) for `dim` 1 and (n, 2) for `dim` 2."""
+    """Return a finite copy of `values` with shape (n,) for `dim` 1 and (n, dim) otherwise."""
     try:
         given = np.asarray(values)
         if given.dtype.kind in "mMc":

@@ -122,7 +122,7 @@ def outline(
 
 def _linework(segm: Segm, frame: Frame) -> shapely.Geometry:
     """Return the segments as lines that meet only at their ends."""
-    lines = shapely.multilinestrings(frame.inward(segm.loc)[segm.idx])
+    lines = shapely.line_merge(shapely.multilinestrings(frame.inward(segm.loc)[segm.idx]))
     return shapely.line_merge(shapely.union_all(lines, grid_size=GRID))
 
 

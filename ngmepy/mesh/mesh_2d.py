@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ngmepy.mesh.domain import Outline
 
 MAX_NODES = 2_000_000
-MAX_ANGLE = 33.0  # beyond it Delaunay refinement need not end
+MAX_ANGLE = 30.0  # beyond it Delaunay refinement can cascade into ever smaller triangles
 MAX_SIDES = 1000
 
 
@@ -60,8 +60,8 @@ def fm_mesh_2d(
     max_edge : float or pair, optional
         The longest edge allowed.
     min_angle : float or pair, default 21
-        The smallest angle allowed, in degrees and at most 33. It cannot hold in a corner of the
-        input that is sharper.
+        The smallest angle allowed, in degrees. A value above 30 draws a warning and counts as
+        30. It cannot hold in a sharp corner of the input, nor in a gap far below `cutoff`.
     cutoff : float, optional
         Given points at most this far apart become one node. Points closer than about 1e-7 of
         the extent always do.
@@ -99,7 +99,14 @@ def fm_mesh_2d(
     offsets = _by_layer("offset", offset, layers, (-0.05, -0.15), -1e6, np.finfo(float).max)
     sides = _by_layer("n", n, layers, (8, 16), 3, MAX_SIDES).astype(int)
     sizes = _by_layer("max_edge", max_edge, layers, np.inf, np.finfo(float).tiny)
-    angles = np.radians(_by_layer("min_angle", min_angle, layers, 21, 0, MAX_ANGLE))
+    angles = _by_layer("min_angle", min_angle, layers, 21, 0, 60)
+    if angles.max() > MAX_ANGLE:
+        warnings.warn(
+            f"min_angle={angles.max():g} is lowered to {MAX_ANGLE:g}, the most that refinement "
+            "reliably reaches",
+            stacklevel=3,
+        )
+    angles = np.radians(angles.clip(max=MAX_ANGLE))
     strict = _by_layer("max_n_strict", _no_limit(max_n_strict), layers, np.inf, 0)
     limits = np.minimum(_by_layer("max_n", _no_limit(max_n), layers, np.inf, 0), strict)
     (spacing,) = _by_layer("cutoff", cutoff, 1, 0, 0, np.finfo(float).max)

@@ -13,12 +13,12 @@ from ngmepy.mesh.domain import GRID, Outline, snap
 from ngmepy.mesh.segments import segments_of
 from ngmepy.mesh.thinning import clear_of
 
-SPACING = 0.655
+SPACING = 0.68
 """The lattice's edge over ``max_edge``; it gives as many nodes per area as fmesher does."""
 NODES_PER_AREA = 2 / np.sqrt(3) / SPACING**2
 """Lattice nodes in a square of side ``max_edge``."""
-_PIECE = 1.22 * SPACING  # the longest piece of a line, over max_edge
-_CLEARANCE = 0.68 * SPACING  # over half a piece, which keeps the lattice off the lines too
+_PIECE = 1.2 * SPACING  # the longest piece of a line, over max_edge
+_CLEARANCE = 0.65 * SPACING  # over half a piece, which keeps the lattice off the lines too
 _SUPER = 3  # PythonCDT's first vertices form a triangle round everything
 _BATCH = 100_000  # nodes added between chances for Ctrl-C
 
