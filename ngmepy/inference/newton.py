@@ -1,0 +1,62 @@
+"""Newton steps that stay safe where the curvature is wrong, noisy or absent."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+FLAT = 1e-8
+"""Curvature below this, in standardised parameters, counts as none."""
+
+
+def _spectrum(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    return np.maximum(np.abs(values), FLAT), vectors
+
+
+def positive(curvature: np.ndarray) -> np.ndarray:
+    """Return the symmetric part of `curvature` with its eigenvalues made positive."""
+    values, vectors = _spectrum(curvature)
+    return vectors * values @ vectors.T
+
+
+def inverse(curvature: np.ndarray) -> np.ndarray:
+    """Return the inverse of ``positive(curvature)``."""
+    values, vectors = _spectrum(curvature)
+    return vectors / values @ vectors.T
+
+
+def bounded_step(curvature: np.ndarray, score: np.ndarray, radius: float) -> np.ndarray:
+    """Return (H + damping I)^-1 score, damped just enough to be no longer than `radius`."""
+    values, vectors = _spectrum(curvature)
+    along = score @ vectors
+    for _ in range(50):
+        step = along / values
+        if (length := np.linalg.norm(step)) <= 1.05 * radius:
+            break
+        values = values + (length / radius - 1) * length**2 / (step**2 / values).sum()  # Hebden
+    return vectors @ step
+
+
+def bfgs_update(curvature: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
+    """Return the curvature that also explains the `fall` in the score over `step` (Powell)."""
+    expected = curvature @ step
+    if (bend := step @ expected) <= 0:
+        return curvature
+    if step @ fall < 0.2 * bend:
+        share = 0.8 * bend / (bend - step @ fall)
+        fall = share * fall + (1 - share) * expected
+    return curvature + np.outer(fall, fall) / (step @ fall) - np.outer(expected, expected) / bend
+
+
+def differences(
+    function: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    step: float,
+    at_x: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the derivatives of `function`, one row a coordinate: forward from `at_x`, or central."""
+    shifts = step * np.eye(len(x))
+    ahead = np.array([function(x + shift) for shift in shifts])
+    if at_x is not None:
+        return (ahead - at_x) / step
+    return (ahead - np.array([function(x - shift) for shift in shifts])) / (2 * step)

@@ -1,0 +1,26 @@
+"""Where the numbers of a Cholesky factor lie in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Layout(NamedTuple):
+    """Columns of a lower triangular factor; this fits band, compressed and supernodal storage.
+
+    Column j has ``count[j]`` entries, the diagonal first. Their values begin at ``start[j]`` and
+    their sorted row numbers at ``rows[row_start[j]]``. The arrays are unsigned, which spares the
+    compiled loops a check for negative indices.
+    """
+
+    start: np.ndarray
+    row_start: np.ndarray
+    count: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, *arrays: np.ndarray) -> "Layout":
+        """Build a layout from integer arrays of any type."""
+        if max(array.max(initial=0) for array in arrays) >= 2**32:
+            raise MemoryError("the Cholesky factor exceeds 2^32 entries; use a coarser mesh")
+        return cls(*(array.astype(np.uint32) for array in arrays))

@@ -1,0 +1,78 @@
+"""The measurement noise, whose rows may be correlated in pairs."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from ngmepy.mesh.coordinates import name_rows
+from ngmepy.model.rows import NoiseRows, Values
+from ngmepy.noise.families import ngme_noise
+
+
+def _pairs(labels: np.ndarray, replicate: np.ndarray) -> np.ndarray:
+    """Return, in two rows, the positions that share a label and a replicate."""
+    if len(labels) != len(replicate):
+        raise ValueError(f"index_corr has {len(labels):,} values for {len(replicate):,} rows")
+    codes = pd.factorize(labels)[0]
+    if (codes < 0).any():
+        raise ValueError(f"index_corr is missing in {name_rows(np.flatnonzero(codes < 0))}")
+    keys = replicate * len(codes) + codes
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    if (third := np.flatnonzero(ordered[2:] == ordered[:-2])).size:
+        rows = np.flatnonzero(keys == ordered[third[0]])
+        raise ValueError(
+            f"index_corr is {labels[rows[0]]} in {name_rows(rows)}, but only two rows of a "
+            "replicate can be correlated"
+        )
+    first = np.flatnonzero(ordered[1:] == ordered[:-1])
+    return np.array([order[first], order[first + 1]])
+
+
+@dataclass(eq=False)
+class Measurement(NoiseRows):
+    """Noise with h = 1. The rows ``pairs[0]`` and ``pairs[1]`` are correlated and share their v."""
+
+    pairs: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
+
+    @classmethod
+    def on(cls, noise: ngme_noise, replicate: np.ndarray) -> "Measurement":
+        """Lay `noise` out on rows that belong to these replicates."""
+        if noise.share_V:
+            raise ValueError("share_V is for the noise of a bivariate term")
+        rows = cls(**vars(NoiseRows.of(noise, np.ones(len(replicate)), replicate)))
+        if noise.corr_measurement:
+            rows.pairs = _pairs(np.asarray(noise.index_corr).ravel(), replicate)
+            if rows.V is not None and (rows.V[rows.pairs[0]] != rows.V[rows.pairs[1]]).any():
+                raise ValueError("correlated rows must have the same V")
+            if "sigma_normal" in rows.blocks:
+                raise ValueError("normal_nig noise cannot be correlated")
+            rows.group[rows.pairs[1]] = rows.group[rows.pairs[0]]
+            rows.group = np.unique(rows.group, return_inverse=True)[1]
+        return rows
+
+    def take(self, rows: np.ndarray) -> "Measurement":
+        """Return the noise of `rows` alone, with the same parameters."""
+        position = np.full(len(self.h), -1)
+        position[rows] = np.arange(len(rows))
+        pairs = position[self.pairs]
+        return replace(
+            self,
+            h=self.h[rows],
+            group=np.unique(self.group[rows], return_inverse=True)[1],
+            V=None if self.V is None else self.V[rows],
+            pairs=pairs[:, (pairs >= 0).all(axis=0)],
+            subset=rows,
+        )
+
+    def correlation(self, values: Values) -> float:
+        """Return the correlation within a pair."""
+        block = self.blocks.get("rho")
+        return float(block.link(values[block])[0]) if block else 0.0
+
+    def _normals(self, values: Values, draws: int, rng: np.random.Generator) -> np.ndarray:
+        z, rho = super()._normals(values, draws, rng), self.correlation(values)
+        first, second = self.pairs
+        z[second] = rho * z[first] + np.sqrt(1 - rho**2) * z[second]
+        return z

@@ -1,0 +1,118 @@
+"""Noise laid out on rows: of an operator, or of the measurements."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngmepy.noise.families import ngme_noise
+from ngmepy.noise.law import Law
+from ngmepy.parameters import Block
+from ngmepy.spec import numbers
+
+Values = dict[Block, np.ndarray]
+"""The unconstrained values of each block."""
+
+
+@dataclass(eq=False)
+class NoiseRows:
+    """One noise on some rows.
+
+    Attributes
+    ----------
+    noise : ngme_noise
+    blocks : dict of Block
+        Its parameters, by role.
+    h : ndarray
+    group : ndarray
+        The mixing variable v of each row, where V = h v, numbered from 0.
+    V : ndarray, optional
+        The user's V.
+    shares : NoiseRows, optional
+        Other rows, whose mixing variables these use.
+    subset : ndarray, optional
+        The rows of the blocks' bases that these are, if not all.
+    """
+
+    noise: ngme_noise
+    blocks: dict[str, Block]
+    h: np.ndarray
+    group: np.ndarray
+    V: np.ndarray | None
+    shares: "NoiseRows | None" = None
+    subset: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, noise: ngme_noise, h: np.ndarray, replicate: np.ndarray, copies: int = 1
+    ) -> "NoiseRows":
+        """Lay `noise` out on rows with these `h`, which belong to these replicates."""
+        blocks, V = noise.blocks(len(h), copies), None
+        if noise.V is not None:
+            if len(V := numbers(noise.V, "V", 0)) not in (1, len(h), len(h) / copies):
+                raise ValueError(f"V has {len(V):,} values but {len(h):,} are needed")
+            V = np.resize(V, len(h))
+        if noise.fix_V:
+            blocks["nu"].fixed = True
+        if noise.single_V and "nu" in blocks and blocks["nu"].basis is not None:
+            raise ValueError("with single_V, nu cannot vary")
+        group = (
+            np.unique(replicate, return_inverse=True)[1] if noise.single_V else np.arange(len(h))
+        )
+        return cls(noise, blocks, h, group, V)
+
+    @property
+    def law(self) -> Law | None:
+        """The law of v, or None where the rows are normal because V is known."""
+        return None if self.noise.fix_V else self.noise.law
+
+    @property
+    def additive(self) -> bool:
+        """Whether the shape of v grows with h."""
+        return self.law is not None and self.law.additive and not self.noise.single_V
+
+    def basis(self, block: Block) -> np.ndarray | None:
+        """Return the basis of `block` on these rows."""
+        return (
+            block.basis if block.basis is None or self.subset is None else block.basis[self.subset]
+        )
+
+    def value(self, name: str, values: Values) -> Any:
+        """Return a parameter on the natural scale, for each row or for all; 0 if there is none."""
+        if (block := self.blocks.get(name)) is None:
+            return 0.0
+        basis = self.basis(block)
+        linear = values[block] if basis is None else basis @ values[block]
+        floor = self.noise.nu_lower_bound if name == "nu" else 0
+        return linear if name == "mu" else floor + np.exp(linear)
+
+    def leaders(self) -> np.ndarray:
+        """Return the first row of each group, which sets the law of its v."""
+        return np.unique(self.group, return_index=True)[1]
+
+    def shape(self, values: Values, h: np.ndarray) -> np.ndarray:
+        """Return the shape eta that each row asks of its v."""
+        return self.value("nu", values) * (h if self.additive else np.ones(len(h)))
+
+    def draw(
+        self, values: Values, h: np.ndarray, draws: int, rng: np.random.Generator, v: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the noise and v = V / h, a column for each draw. A given `v` is kept."""
+        if self.law is None:
+            v = np.ones((len(h), 1)) if self.V is None else (self.V / h)[:, None]
+        elif v is None:
+            eta = self.shape(values, h)[self.leaders()]
+            v = self.law.draw(np.repeat(eta[:, None], draws, axis=1), rng)[self.group]
+        mu, sigma, normal = (
+            np.reshape(self.value(name, values), (-1, 1))
+            for name in ("mu", "sigma", "sigma_normal")
+        )
+        sd = np.sqrt(h[:, None] * (sigma**2 * v + normal**2))
+        return mu * h[:, None] * (v - 1) + sd * self._normals(values, draws, rng), v
+
+    def _normals(self, values: Values, draws: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal((len(self.h), draws))
+
+    def describe(self, values: Values, label: str = "Noise type") -> list[str]:
+        """Return the printed lines."""
+        return self.noise.describe({block: values[block] for block in self.blocks.values()}, label)

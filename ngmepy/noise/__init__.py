@@ -1,0 +1,1 @@
+"""Noise: its specification, the law of each family's mixing variable, and the distributions."""

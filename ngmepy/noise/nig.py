@@ -1,0 +1,23 @@
+"""Normal inverse Gaussian noise."""
+
+from typing import Any
+
+import numpy as np
+
+from ngmepy.noise.law import Law
+
+
+class InverseGaussian(Law):
+    """v is inverse Gaussian with mean 1 and variance 1 / eta."""
+
+    def gig(self, eta: np.ndarray) -> tuple[Any, Any, Any]:
+        return -0.5, eta, eta
+
+    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
+        return (1 / eta + 2 - v - inverse_v) / 2
+
+    def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        # Michael, Schucany and Haas, with the root that has no cancellation when eta is tiny.
+        half = rng.standard_normal(eta.shape) ** 2 / (2 * eta)
+        large = 1 + half + np.sqrt(half * (half + 2))
+        return np.where(rng.random(eta.shape) * (1 + large) < 1, large, 1 / large)

@@ -1,0 +1,25 @@
+"""Student's t noise, and its skewed form."""
+
+from typing import Any
+
+import numpy as np
+
+from ngmepy.noise.law import Law
+
+
+class InverseGamma(Law):
+    """1 / v is gamma with shape and rate eta / 2, where eta is the degrees of freedom."""
+
+    additive = False
+    default_nu = first_shape = 5.0
+
+    def gig(self, eta: np.ndarray) -> tuple[Any, Any, Any]:
+        return -eta / 2, 0.0, eta
+
+    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
+        from scipy.special import digamma
+
+        return (np.log(eta / 2) + 1 - digamma(eta / 2) - log_v - inverse_v) / 2
+
+    def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return 1 / rng.gamma(eta / 2, 2 / eta)

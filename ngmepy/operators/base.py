@@ -1,0 +1,178 @@
+"""What every latent model provides."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from ngmepy.operators.domain import Domain, Sites
+from ngmepy.operators.matrices import Matrix
+from ngmepy.parameters import Block, Function, identity, natural, stack
+from ngmepy.rtext import assignment, indent
+from ngmepy.spec import SPECIFICATIONS, arguments, call_text, one_of
+
+
+@dataclass
+class Structure:
+    """An operator laid out on its nodes: K(theta) x = noise, and the field is W = Z(theta) x.
+
+    Attributes
+    ----------
+    title : str
+    K : Matrix
+    logdet : callable
+        log |det K|.
+    h : ndarray
+        The mean of V in each row of K.
+    blocks : list of Block
+        The parameters theta.
+    domain : Domain
+        The nodes of W, and the basis A at the sites.
+    Z : Matrix, optional
+        The identity, unless the model has a constraint or a moving average.
+    replicate : ndarray
+        The replicate of each row of K; that of the nodes unless given.
+    field_names, field_of : tuple of str, ndarray
+        For a bivariate model, its two labels and the field of each row of K.
+    common_noise : bool
+        Whether one noise, given for two fields, has one set of parameters.
+    own_scale : bool
+        Whether theta sets the scale of the field, so that sigma is held.
+    log_h : callable, optional
+        The logarithm of a factor on h.
+    lines : callable, optional
+        The printed parameters, where they are not simply ``name = value``.
+    theta_K : callable
+        ngme2's parameter vector.
+    stencil : sparse array, optional
+        ngme2's K, where a constraint makes ours differ.
+    solver : callable, optional
+        Solves K(theta) x = b, where the structure offers a faster way than an LU factorisation.
+    """
+
+    title: str
+    K: Matrix
+    logdet: Function
+    h: np.ndarray
+    blocks: list[Block]
+    domain: Domain
+    Z: Matrix | None = None
+    replicate: np.ndarray = field(default=None)  # type: ignore[assignment]
+    field_names: tuple[str, ...] = ()
+    field_of: np.ndarray | None = None
+    common_noise: bool = False
+    own_scale: bool = False
+    log_h: Function | None = None
+    lines: Callable[[np.ndarray], list[str]] | None = None
+    theta_K: Function = identity
+    stencil: Any = None
+    solver: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    def __post_init__(self) -> None:
+        if self.replicate is None:
+            self.replicate = self.domain.replicate
+
+    @property
+    def theta(self) -> np.ndarray:
+        """The unconstrained parameters as they were given."""
+        return stack(self.blocks)
+
+    def h_at(self, theta: np.ndarray) -> np.ndarray:
+        """Return h."""
+        return self.h if self.log_h is None else self.h * np.exp(self.log_h(theta))
+
+    def matrix(self, theta: np.ndarray) -> sparse.csr_array:
+        """Return K as ngme2 shows it."""
+        return self.K.at(theta) if self.stencil is None else self.stencil
+
+    def solve(self, theta: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Return K^-1 noise, for `noise` with a column for each draw."""
+        if self.solver:
+            return self.solver(theta, noise)
+        from scipy.sparse.linalg import splu
+
+        return splu(self.K.at(theta).tocsc()).solve(noise)
+
+    def lift(self, theta: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Return W = Z x."""
+        return x if self.Z is None else self.Z.at(theta) @ x
+
+    def describe(self, theta: np.ndarray, label: str = "Model type") -> list[str]:
+        """Return the printed lines."""
+        if self.lines:
+            lines = self.lines(theta)
+        else:
+            names = [name.split(".")[-1] for block in self.blocks for name in block.names]
+            lines = list(map(assignment, names, natural(self.blocks, theta))) or ["No parameter."]
+        return [f"{label}: {self.title}", *indent(lines)]
+
+    def blocks_as(self, label: str, which: int | None = None) -> list[Block]:
+        """Name the blocks as those of the sub-model `label`, which is the field `which`."""
+        for block in self.blocks:
+            block.names = [f"{label}.{name}" for name in block.names]
+            block.field = block.field if which is None else which
+        return self.blocks
+
+
+class Operator:
+    """The specification of a latent model. Given a mesh, it shows its `K` and `h`."""
+
+    integer: ClassVar[bool] = False
+    """Whether the nodes must be consecutive integers."""
+
+    def build(self, sites: Sites) -> Structure:
+        """Lay the model out for `sites`."""
+        raise NotImplementedError
+
+    @cached_property
+    def alone(self) -> Structure:
+        """The model laid out on its own mesh."""
+        return self.build(Sites.nowhere())
+
+    @property
+    def K(self) -> sparse.csr_array:
+        """The operator matrix."""
+        return self.alone.matrix(self.alone.theta)
+
+    @property
+    def h(self) -> np.ndarray:
+        """The mean of the mixing variable at each node."""
+        return self.alone.h_at(self.alone.theta)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return arguments(self)
+
+    def __repr__(self) -> str:
+        if getattr(self, "mesh", None) is None:
+            return call_text(self)
+        return "\n".join(self.alone.describe(self.alone.theta))
+
+
+def model_types() -> dict[str, type[Operator]]:
+    """Return the operators by name."""
+    return {name: kind for name, kind in SPECIFICATIONS.items() if issubclass(kind, Operator)}
+
+
+def as_operator(model: Any, **options: Any) -> Operator:
+    """Read a model in any of ngme2's styles: ``"ar1"``, ``list(model="ar1")`` or ``ar1()``."""
+    if isinstance(model, Mapping):
+        given = dict(model)
+        inner = given.pop("model", None) or given.pop(0, None)
+        return as_operator(inner, **given, **options)
+    if isinstance(model, list | tuple) and len(model) == 1:
+        model = model[0]
+    if isinstance(model, Operator):
+        return replace(model, **options) if options else model  # type: ignore[type-var]
+    if isinstance(model, type) and issubclass(model, Operator):
+        return model(**options)
+    return model_types()[one_of(model, "model", model_types())](**options)
+
+
+def sub_model(model: Any, mesh: Any) -> Operator:
+    """Read a sub-model, which takes its parent's `mesh` unless it has its own."""
+    operator = as_operator(model)
+    inherits = mesh is not None and getattr(operator, "mesh", ...) is None
+    return as_operator(operator, mesh=mesh) if inherits else operator

@@ -1,0 +1,37 @@
+"""Independent effects."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ngmepy.operators.base import Operator, Structure
+from ngmepy.operators.domain import Domain, Sites
+from ngmepy.operators.matrices import eye
+from ngmepy.spec import either, specification, whole
+
+
+@specification
+class iid(Operator):
+    """One independent effect for each distinct value of the map: K = I and h = 1.
+
+    Parameters
+    ----------
+    mesh : array_like or Mesh1D, optional
+        The values that get an effect. By default, those of the map, which may be labels.
+    n : int, optional
+        Short for the values 1 to n.
+    """
+
+    mesh: Any = None
+    n: int | None = None
+
+    def build(self, sites: Sites) -> Structure:
+        mesh = either(mesh=self.mesh, n=self.n)
+        if np.isscalar(mesh):
+            mesh = np.arange(1, whole(mesh, "n") + 1)
+        if mesh is None and isinstance(sites.map, np.ndarray) and sites.map.dtype.kind == "U":
+            sites = replace(sites, map=np.unique(sites.map, return_inverse=True)[1])
+        domain = Domain.of(mesh, sites, "anywhere")
+        sites.refuse(np.diff(domain.A.indptr) != 1, "the map is not one of the mesh's values")
+        return Structure("IID model", eye(domain.n), lambda _: 0.0, np.ones(domain.n), [], domain)

@@ -1,0 +1,112 @@
+"""Precision matrices of any number of dependent Gaussian fields."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from _fieldquake.names import checked_keywords
+from ngmepy.operators.base import Operator
+from ngmepy.operators.matern import matern, unit_variance_scale
+from ngmepy.spec import number, numbers, whole
+
+
+def _sized(values: Any, name: str, size: int) -> Any:
+    if len(values) != size:
+        raise ValueError(f"{name} has {len(values)} entries but {size} are needed")
+    return values
+
+
+def _rotation(p: int, theta: Any, Q: Any) -> np.ndarray:
+    if Q is not None:
+        if theta is not None:
+            raise ValueError("give only one of theta and Q")
+        Q = np.asarray(Q, float)
+        if Q.shape != (p, p) or not np.allclose(Q @ Q.T, np.eye(p)):
+            raise ValueError(f"Q must be an orthogonal matrix of order {p}")
+        return Q
+    R, planes = np.eye(p), list(itertools.combinations(range(p), 2))
+    angles = np.zeros(len(planes)) if theta is None else numbers(theta, "theta")
+    for plane, angle in zip(planes, _sized(angles, "theta", len(planes)), strict=True):
+        turn = np.eye(p)
+        turn[np.ix_(plane, plane)] = [np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]
+        R = R @ turn
+    return R
+
+
+@checked_keywords
+def precision_matrix_multivariate(
+    p: int,
+    operator_list: Sequence[Operator],
+    rho: Any,
+    theta: Any = None,
+    Q: Any = None,
+    scale: Any = None,
+) -> sparse.csr_array:
+    """Return K' diag(1 / h) K, for K = (D (x) I) blockdiag(scale_k K_k).
+
+    D = R T^-1 diag(k), where T is unit lower triangular, k holds the lengths of its rows and R
+    is a rotation. h is the first operator's.
+
+    Parameters
+    ----------
+    p : int
+        The number of fields.
+    operator_list : list
+        `p` operators with meshes of one size.
+    rho : array_like
+        T's strict lower triangle, column by column.
+    theta : array_like, optional
+        R's angles in the planes (1, 2), (1, 3), ..., (2, 3), ...
+    Q : array_like, optional
+        R itself.
+    scale : array_like, optional
+    """
+    p = whole(p, "p", 2)
+    T, (above, below) = np.eye(p), np.triu_indices(p, 1)
+    T[below, above] = _sized(numbers(rho, "rho"), "rho", len(above))
+    lengths = np.linalg.norm(T, axis=1)
+    scale = np.ones(p) if scale is None else _sized(numbers(scale, "scale", 0), "scale", p)
+    D = _rotation(p, theta, Q) @ np.linalg.inv(T) * lengths * scale
+    blocks = [operator.K for operator in _sized(operator_list, "operator_list", p)]
+    if len({block.shape for block in blocks}) > 1:
+        raise ValueError("the operators must have meshes of one size")
+    K = sparse.kron(D, sparse.eye_array(blocks[0].shape[0])) @ sparse.block_diag(blocks)
+    return sparse.csr_array(K.T @ sparse.diags_array(np.tile(1 / operator_list[0].h, p)) @ K)
+
+
+@checked_keywords
+def precision_matrix_multivariate_spde(
+    p: int,
+    mesh: Any,
+    rho: Any,
+    alpha_list: Any = None,
+    theta_K_list: Any = None,
+    variance_list: Any = None,
+    B_K_list: Any = None,
+    theta: Any = None,
+    Q: Any = None,
+) -> sparse.csr_array:
+    """Return `precision_matrix_multivariate` for `matern` fields with the given variances.
+
+    Each list has an entry for each field: alpha (2), log kappa (0), the marginal variance (1) and
+    the basis of log kappa. A kappa that varies scales its field by its geometric mean.
+    """
+    lists = {"alpha": (alpha_list, 2), "theta_K": (theta_K_list, None)}
+    lists |= {"variance": (variance_list, 1), "B_K": (B_K_list, None)}
+    columns = [
+        [default] * p if given is None else _sized(given, f"{name}_list", p)
+        for name, (given, default) in lists.items()
+    ]
+    operators, scale = [], []
+    for alpha, theta_K, variance, B_K in zip(*columns, strict=True):
+        if alpha not in (2, 4):
+            raise ValueError(f"alpha must be 2 or 4 for a sparse precision matrix; got {alpha}")
+        operators.append(matern(mesh, alpha, theta_K=theta_K, B_K=B_K))
+        structure = operators[-1].alone
+        kappa = np.exp(structure.blocks[0].spread(structure.theta).mean())
+        sd = unit_variance_scale(kappa, alpha, structure.domain.loc.ndim)
+        scale.append(sd / np.sqrt(number(variance, "a variance", 0)))
+    return precision_matrix_multivariate(p, operators, rho, theta, Q, scale)

@@ -1,0 +1,151 @@
+"""Blocks of unconstrained parameters, their links to the natural scale, and derivatives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ngmepy.spec import numbers
+
+Function = Callable[[np.ndarray], Any]
+"""A function of the parameter vector. It must be analytic and accept complex numbers."""
+
+_STEP = 1e-30
+
+
+def differentiate(function: Function, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the value of `function` and its derivatives, one row a parameter.
+
+    They come from the complex step, f'(x) = Im f(x + i e) / e, which involves no difference and
+    is exact to rounding. So each model states its matrices once, and never their derivatives.
+    """
+    if not len(theta):
+        value = np.asarray(function(theta), float)
+        return value, np.zeros((0, *value.shape))
+    results = [np.asarray(function(step)) for step in theta + 1j * _STEP * np.eye(len(theta))]
+    return results[0].real.astype(float), np.array([result.imag for result in results]) / _STEP
+
+
+def identity(theta: np.ndarray) -> np.ndarray:
+    """The link of a parameter that can take any value."""
+    return theta
+
+
+def correlation(theta: np.ndarray) -> np.ndarray:
+    """The link rho = tanh(theta / 2)."""
+    return np.tanh(theta / 2)
+
+
+@dataclass(eq=False)
+class Block:
+    """Parameters that share a link, such as one sigma or the coefficients of an AR(p).
+
+    Attributes
+    ----------
+    names : list of str
+        One for each parameter on the natural scale.
+    value : ndarray
+        The unconstrained values: the truth of a simulation and, if `given`, the start of a fit.
+    link : callable
+        From unconstrained to natural values.
+    given, fixed : bool
+        Whether the user chose `value`, and whether a fit keeps it. `fixed` may be a mask.
+    guesses : sequence of ndarray
+        Starts to try when none is given, from rough fields to smooth ones.
+    basis : ndarray, optional
+        The matrix B of a non-stationary parameter B theta.
+    unit : float
+        The size of a large step in these parameters.
+    reach : float
+        How many such steps they may go from their start, before they count as at a boundary.
+    shift, power : int or ndarray
+        Multiplying the field by s adds ``shift * log(s)`` to them, or multiplies them by s^power.
+    field : int, optional
+        The field of a bivariate model whose scale is meant.
+    tie : Block, optional
+        An earlier block whose values these copy.
+    role : str
+        The key that priors and the start of a fit know the block by, such as "sigma".
+    hidden : bool
+        Whether it is a constant of the model, left out of the results.
+    priors : sequence
+        A prior or None for each parameter, or nothing at all.
+    """
+
+    names: list[str]
+    value: np.ndarray
+    link: Function = identity
+    given: bool = False
+    fixed: Any = False
+    guesses: Sequence[np.ndarray] = ()
+    basis: np.ndarray | None = None
+    unit: Any = 1.0
+    reach: float = 12.0
+    shift: Any = 0
+    power: Any = 0
+    field: int | None = None
+    tie: "Block | None" = None
+    role: str = ""
+    hidden: bool = False
+    priors: Sequence[Any] = ()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def spread(self, theta: np.ndarray) -> np.ndarray:
+        """Return B theta: a value for each row, or one for all."""
+        return theta if self.basis is None else self.basis @ theta
+
+    def constant(self, level: float) -> np.ndarray:
+        """Return the coefficients whose `spread` comes closest to `level` everywhere."""
+        if self.basis is None:
+            return np.full(len(self), level)
+        return np.linalg.lstsq(self.basis, np.full(len(self.basis), level))[0]
+
+
+def scalar(name: str, value: Any, default: float = 0.0, **options: Any) -> Block:
+    """Return a block of one parameter with the unconstrained `value`, or None if not given."""
+    start = np.atleast_1d(np.asarray(default if value is None else value, float))
+    return Block([name], start, given=value is not None, **{"role": name, **options})
+
+
+def linear(
+    name: str, theta: Any, basis: Any, rows: int, link: Function, copies: int = 1, **options: Any
+) -> Block:
+    """Return the block of a parameter link(B theta) that may vary over `rows` rows.
+
+    Where the rows are those of several `copies`, as for replicates, `basis` may cover just one.
+    """
+    given = None if theta is None else numbers(theta, f"theta_{name}")
+    B = np.ones((1, 1)) if basis is None else np.asarray(basis)
+    B = numbers(B, f"B_{name}").reshape(len(B) if B.ndim else 1, -1)
+    if given is not None and len(given) != B.shape[1]:
+        raise ValueError(
+            f"theta_{name} has {len(given)} values but its basis has {B.shape[1]} column(s)"
+        )
+    if len(B) not in (1, rows, rows / copies):
+        raise ValueError(f"the basis of {name} has {len(B):,} rows but {rows:,} are needed")
+    if B.shape[1] == 1 and (B == 1).all():
+        return scalar(name, given, link=link, **options)
+    names = [f"theta_{name}{j + 1}" for j in range(B.shape[1])]
+    value = np.zeros(len(names)) if given is None else given
+    B = np.tile(B, (rows // len(B), 1))
+    return Block(names, value, given=given is not None, basis=B, **{"role": name, **options})
+
+
+def stack(blocks: Sequence[Block]) -> np.ndarray:
+    """Return the unconstrained values of `blocks` as one vector."""
+    return np.concatenate([np.zeros(0), *((block.tie or block).value for block in blocks)])
+
+
+def spans(blocks: Sequence[Any]) -> list[slice]:
+    """Return where each of `blocks`, or of any sized things, lies when they are put in a row."""
+    ends = np.cumsum([len(block) for block in blocks], dtype=int).tolist()
+    return [slice(end - len(block), end) for block, end in zip(blocks, ends, strict=True)]
+
+
+def natural(blocks: Sequence[Block], theta: np.ndarray) -> np.ndarray:
+    """Return the parameters on the natural scale."""
+    parts = (block.link(theta[at]) for block, at in zip(blocks, spans(blocks), strict=True))
+    return np.concatenate([np.zeros(0), *parts])

@@ -1,0 +1,84 @@
+"""Specifications: the small records, such as ``ar1(rho=0.5)``, that a model is written in."""
+
+import dataclasses
+from typing import Any, TypeVar, dataclass_transform
+
+import numpy as np
+
+from _fieldquake.names import checked_keywords, suggest
+
+T = TypeVar("T")
+
+SPECIFICATIONS: dict[str, Any] = {}
+"""Every kind of specification by name. A saved fit can hold these and nothing else."""
+
+
+@dataclass_transform(frozen_default=True)
+def specification(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass that checks its keywords and can be saved with a fit."""
+    made: Any = dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
+    made.__init__.__name__ = cls.__name__  # for the error message
+    made.__init__ = checked_keywords(made.__init__)
+    if cls.__repr__ is object.__repr__:
+        made.__repr__ = call_text
+    SPECIFICATIONS[cls.__name__] = made
+    return made
+
+
+def arguments(spec: Any) -> dict[str, Any]:
+    """Return the arguments of a specification that are not at their defaults."""
+    given = {}
+    for field in dataclasses.fields(spec):
+        value = getattr(spec, field.name)
+        if not (value is field.default or (np.isscalar(value) and value == field.default)):
+            given[field.name] = value
+    return given
+
+
+def call_text(spec: Any) -> str:
+    """Return the call that makes `spec`."""
+    listed = ", ".join(f"{name}={value!r}" for name, value in arguments(spec).items())
+    return f"{type(spec).__name__}({listed})"
+
+
+def numbers(value: Any, name: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
+    """Return `value` as a vector of floats that lie strictly between `low` and `high`."""
+    try:
+        vector = np.array(list(value.values()) if isinstance(value, dict) else value, float).ravel()
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numeric; got {value!r}") from None
+    if (bad := ~((vector > low) & (vector < high))).any():
+        wanted = {(-np.inf, np.inf): "be finite", (0, np.inf): "be positive and finite"}.get(
+            (low, high), f"lie strictly between {low:g} and {high:g}"
+        )
+        raise ValueError(f"{name} must {wanted}; got {vector[bad][0]:g}")
+    return vector
+
+
+def number(value: Any, name: str, low: float = -np.inf, high: float = np.inf) -> float:
+    """Return `value` as one float that lies strictly between `low` and `high`."""
+    if len(vector := numbers(value, name, low, high)) != 1:
+        raise ValueError(f"{name} must be one number; got {len(vector)}")
+    return float(vector[0])
+
+
+def whole(value: Any, name: str, least: int = 1) -> int:
+    """Return `value` as an integer of at least `least`."""
+    if (found := number(value, name)) != int(found) or found < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {found:g}")
+    return int(found)
+
+
+def one_of(value: Any, name: str, choices: Any) -> Any:
+    """Return `value`, which must be among `choices`."""
+    if not isinstance(value, str | int | float) or value not in choices:
+        raise ValueError(f"unknown {name} {value!r}; {suggest(value, choices)}")
+    return value
+
+
+def either(**spellings: Any) -> Any:
+    """Return the one value that was given under any of the names that ngme2 has had for it."""
+    given = {name: value for name, value in spellings.items() if value is not None}
+    if len(given) > 1:
+        raise ValueError(f"give only one of {' and '.join(given)}")
+    return next(iter(given.values()), None)
