@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from _fieldquake.names import checked_keywords, suggest
+from _fieldquake.names import checked_keywords
 from ngmepy.mesh.coordinates import as_coordinates, name_rows, rounding_distance
 from ngmepy.mesh.meshes import Mesh, Mesh1D, check_mesh
 
@@ -59,8 +59,8 @@ def fm_basis(
            [0.  , 0.  , 1.  ]])
     """
     check_mesh(mesh)
-    if outside not in (choices := ("error", "fmesher")):
-        raise ValueError(f"outside={outside!r} is unknown; {suggest(outside, choices)}")
+    if outside not in ("error", "fmesher"):
+        raise ValueError(f"outside must be 'error' or 'fmesher'; got {outside!r}")
     points = as_coordinates(loc, mesh.dim, "loc")
     if isinstance(mesh, Mesh1D):
         nodes, values, beyond = _interval_basis(mesh.loc, points)

@@ -72,12 +72,15 @@ class Outline:
         Which edges have the mesh on one side only.
     regions : list of shapely geometries
         The inner region and, if there is an outer layer, the whole.
+    extended : bool
+        Whether any border was made from an offset.
     """
 
     nodes: np.ndarray
     edges: np.ndarray
     on_border: np.ndarray
     regions: list[shapely.Geometry]
+    extended: bool
 
 
 def outline(
@@ -93,19 +96,21 @@ def outline(
     """Build the outline in the frame; `boundaries`, `offsets` and `sides` have an entry a layer."""
     # The margin settles points exactly one cutoff apart, as on a grid, in favour of merging.
     cutoff = max(frame.length(cutoff) + 4 * GRID, frame.resolution)
-    loc = frame.inward(loc)
+    loc, loc_domain = frame.inward(loc), frame.inward(loc_domain)
     lines = shapely.MultiLineString() if interior is None else _linework(interior, frame)
-    extent = np.concatenate([loc, frame.inward(loc_domain), shapely.get_coordinates(lines)])
+    extent = np.concatenate([loc, loc_domain, shapely.get_coordinates(lines)])
     given = [None if segm is None else region_of(segm, frame) for segm in boundaries]
     (*given, lines), points = _apply_cutoff([*given, lines], loc, cutoff)
 
-    regions = []
+    regions: list[shapely.Geometry] = []
+    extended = False
     for segm, region, offset, n in zip(boundaries, given, offsets, sides, strict=True):
         if segm is None or _is_hole(segm, region, frame, extent):
             reach = np.concatenate([extent, shapely.get_coordinates([region, *regions])])
             margin = frame.length(offset) if offset > 0 else offset
             polygon = _enclosure(reach, n, margin, cutoff)
             region = polygon if region is None else polygon.difference(region, grid_size=GRID)
+            extended = True
         regions.append(region)
     if len(regions) == 2:
         regions[0] = _polygons(regions[0].intersection(regions[1], grid_size=GRID))
@@ -115,9 +120,11 @@ def outline(
             "be wider than the cutoff, and an inner boundary must lie inside the outer one"
         )
     shapely.prepare(regions)
-    _warn_of_outsiders(regions[-1], loc)
+    _warn_of_outsiders(regions[-1], loc, "loc")
+    _warn_of_outsiders(regions[-1], loc_domain, "loc_domain")
     lines = lines.intersection(regions[-1], grid_size=GRID)
-    return _planar_graph(regions, lines, points, cutoff, frame.resolution)
+    graph = _planar_graph(regions, lines, points, cutoff, frame.resolution)
+    return Outline(*graph, regions, extended)
 
 
 def _linework(segm: Segm, frame: Frame) -> shapely.Geometry:
@@ -152,8 +159,8 @@ def _polygons(geometry: shapely.Geometry) -> shapely.Geometry:
 
 
 def _apply_cutoff(
-    shapes: list[shapely.Geometry | None], loc: np.ndarray, cutoff: float
-) -> tuple[list[shapely.Geometry | None], np.ndarray]:
+    shapes: list[shapely.Geometry], loc: np.ndarray, cutoff: float
+) -> tuple[list[shapely.Geometry], np.ndarray]:
     """Merge close points; the corners that give a shape its form stay first, and `loc` last."""
     corners = shapely.get_coordinates(shapely.simplify(shapes, cutoff / 2))
     *vertices, points = thin([corners, shapely.get_coordinates(shapes), loc], cutoff)
@@ -188,12 +195,13 @@ def _enclosure(points: np.ndarray, n: int, margin: float, cutoff: float) -> shap
         normals, reach = np.delete(normals, shortest, axis=0), np.delete(reach, shortest)
 
 
-def _warn_of_outsiders(region: shapely.Geometry, loc: np.ndarray) -> None:
+def _warn_of_outsiders(region: shapely.Geometry, loc: np.ndarray, name: str) -> None:
     rows = np.flatnonzero(~shapely.intersects_xy(region, loc))
     rows = rows[~shapely.dwithin(region, shapely.points(loc[rows]), 4 * GRID)]
     if rows.size:
         warnings.warn(
-            f"loc lies outside the boundary, and so outside the mesh, in {name_rows(rows)}",
+            f"{name} lies outside the boundary, and so outside the mesh, in {name_rows(rows)}; "
+            "an outer layer, as from max_edge=(inner, outer), would cover it",
             stacklevel=5,
         )
 
@@ -204,7 +212,7 @@ def _planar_graph(
     points: np.ndarray,
     cutoff: float,
     resolution: float,
-) -> Outline:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Join the borders, lines and points, splitting each segment at the nodes that touch it."""
     border = segments_of(regions[-1])
     inside = shapely.union_all([*shapely.boundary(regions[:-1]), lines], grid_size=GRID)
@@ -233,4 +241,4 @@ def _planar_graph(
     pieces = np.sort(np.column_stack([node[:-1], node[1:]])[is_edge], axis=1)
     edges, which = np.unique(pieces, axis=0, return_inverse=True)
     on_border = np.bincount(which, segment[1:][is_edge] < len(border)) % 2 == 1
-    return Outline(nodes, edges, on_border, regions)
+    return nodes, edges, on_border

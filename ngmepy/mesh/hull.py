@@ -48,9 +48,9 @@ def fm_nonconvex_hull(
 
     Examples
     --------
-    >>> hull = fm_nonconvex_hull([[0, 0], [1, 0]], convex=0.75)
+    >>> hull = fm_nonconvex_hull([[0, 0], [1, 0]], convex=0.8)
     >>> hull.loc.max(axis=0).round(1)
-    array([1.8, 0.7])
+    array([1.8, 0.8])
     """
     import shapely
 
@@ -111,10 +111,7 @@ def _shaping_points(points: np.ndarray, radius: float) -> np.ndarray:
     """
     from ngmepy.mesh.triangulation import arrays, delaunay
 
-    # Far corners close the cells of the outermost points without touching any disc.
-    reach = 2 * (1 + radius)
-    far = reach * np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
-    vertices, triangles = arrays(delaunay(np.concatenate([points, far])))
+    vertices, triangles = arrays(delaunay(points, margin=2 * (1 + radius)))
     corners = vertices[triangles]
     product = np.hypot(*opposite_sides(corners).T).prod(axis=0)  # 4 area circumradius
     exposed = vertices[np.unique(triangles[product > 2 * radius * signed_areas(corners)])]

@@ -118,18 +118,18 @@ def fm_mesh_2d(
     given = np.concatenate([points, cover, *(s.loc for s in [*boundaries, lines] if s is not None)])
     if len(given) == 0:
         raise ValueError("fm_mesh_2d needs points in loc, loc_domain or boundary")
-    if offset is not None and None not in boundaries:
-        warnings.warn(
-            "offset has no effect, because boundary gives every border; "
-            "offset=(inner, outer) with one boundary adds an outer layer",
-            stacklevel=3,
-        )
 
     automatic = np.array([segm is None for segm in boundaries])
     frame = Frame(given, offsets[automatic].clip(min=0).sum())
     graph = outline(
         frame, points, cover, boundaries, lines, offsets.tolist(), sides.tolist(), spacing
     )
+    if not graph.extended and (offset is not None or n is not None):
+        warnings.warn(
+            "offset and n have no effect, because boundary gives every border; "
+            "offset=(inner, outer) with one boundary adds an outer layer",
+            stacklevel=3,
+        )
     sizes = np.array([frame.length(size) for size in sizes])
     min_edge = max(min(frame.length(spacing), sizes.min()) / 16, frame.resolution / 4)
     nodes, triangles = _limited_mesh(graph, sizes, angles, min_edge, limits, strict.sum())

@@ -4,6 +4,8 @@ Each layer is sown with a lattice of equilateral triangles, which meets the limi
 angles everywhere except near the outline. Delaunay refinement (PythonCDT) mends that seam.
 """
 
+from typing import Any
+
 import numpy as np
 import pythoncdt as cdt
 import shapely
@@ -19,21 +21,26 @@ NODES_PER_AREA = 2 / np.sqrt(3) / SPACING**2
 """Lattice nodes in a square of side ``max_edge``."""
 _PIECE = 1.2 * SPACING  # the longest piece of a line, over max_edge
 _CLEARANCE = 0.65 * SPACING  # over half a piece, which keeps the lattice off the lines too
-_SUPER = 3  # PythonCDT's first vertices form a triangle round everything
+_SCAFFOLD = 7  # vertices outside the mesh: PythonCDT's enclosing triangle, and four corners
 _BATCH = 100_000  # nodes added between chances for Ctrl-C
 
 
-def delaunay(nodes: np.ndarray) -> cdt.Triangulation:
-    """Start a triangulation of distinct nodes of the frame."""
+def delaunay(nodes: np.ndarray, margin: float) -> cdt.Triangulation:
+    """Triangulate distinct nodes of the frame, and four corners at `margin` round them.
+
+    Without the corners, slivers form outside each straight stretch of the convex hull, and
+    PythonCDT cannot split an edge that borders one.
+    """
+    corners = (np.abs(nodes).max() + margin) * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     triangulation = cdt.Triangulation(
         cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, GRID
     )
-    triangulation.insert_vertices(np.ascontiguousarray(nodes))
+    triangulation.insert_vertices(_buffer(np.concatenate([nodes, corners])))
     return triangulation
 
 
 def arrays(triangulation: cdt.Triangulation) -> tuple[np.ndarray, np.ndarray]:
-    """Return the vertices and triangles, those of the enclosing triangle included."""
+    """Return the vertices and triangles, those outside the mesh included."""
     vertices = triangulation.vertices_array().view(float).reshape(-1, 2)
     return vertices, triangulation.triangles_array()["vertices"].astype(np.intp)
 
@@ -71,11 +78,11 @@ def triangulate(
         borders = np.concatenate([segments_of(each) for each in outline.regions[: layer + 1]])
         lattice = _lattice(borders, SPACING * size)
         seeds.append(lattice[clear_of(nodes, lattice, _CLEARANCE * size)])
-    mesh = delaunay(np.concatenate(seeds))
-    mesh.insert_edges(np.ascontiguousarray(edges, dtype=np.uintc))
+    mesh = delaunay(np.concatenate(seeds), 2 * np.ptp(nodes))
+    mesh.insert_edges(_buffer(edges, np.uintc))
 
     def room() -> int:
-        return max(budget + _SUPER - mesh.vertices_count(), 0)
+        return max(budget + _SCAFFOLD - mesh.vertices_count(), 0)
 
     def refine(angle: float, skipped: set[int]) -> None:
         while batch := min(room(), _BATCH):
@@ -100,7 +107,12 @@ def triangulate(
         if len(midpoints) == 0 or room() == 0:
             used = np.bincount(triangles.ravel(), minlength=len(vertices)) > 0
             return vertices[used], (np.cumsum(used) - 1)[triangles], room() > 0
-        mesh.insert_vertices(midpoints[: room()])
+        mesh.insert_vertices(_buffer(midpoints[: room()]))
+
+
+def _buffer(array: np.ndarray, dtype: type = float) -> Any:
+    """PythonCDT reads an array's memory as it lies."""
+    return np.ascontiguousarray(array, dtype)
 
 
 def _layers(outline: Outline, points: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """R's conventions for d, p, q and r functions, with NumPy's broadcasting."""
 
-import operator
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,12 +81,9 @@ def quantile(
 
 def start_draws(n: int, parameters: Parameters, seed: Seed) -> tuple[int, np.random.Generator]:
     """Check the number of draws against the parameters; return it and the generator."""
-    try:
-        count = int(n) if isinstance(n, float) and n.is_integer() else operator.index(n)
-    except TypeError:
-        count = -1
-    if count < 0:
+    if not (isinstance(n, Real) and float(n).is_integer() and n >= 0):
         raise ValueError(f"n must be a whole number of draws; got {n!r}")
+    count = int(n)
     for parameter in parameters:
         if parameter.shape not in ((), (1,), (count,)):
             raise ValueError(
