@@ -25,7 +25,8 @@ def fm_nonconvex_hull(
     """Make a boundary at distance `convex` round points, with no bay tighter than `concave`.
 
     The region is `x` dilated by a disc of radius ``convex + concave`` and then eroded by one of
-    radius ``concave``. A negative distance is a share of the diameter of `x`.
+    radius ``concave``. A negative distance is a share of the diameter of `x`, taken as in
+    fmesher from the circle about the middle of its bounding box.
 
     Parameters
     ----------
@@ -70,7 +71,7 @@ def fm_nonconvex_hull(
 
     frame = Frame(points, max(convex, 0))
     points = distinct(frame.inward(points))[0]
-    diameter = _diameter(points)
+    diameter = 2 * np.hypot(*points.T).max()
     outward, inward, tolerance = (
         frame.length(value) if value >= 0 else -value * diameter for value in given.values()
     )
@@ -92,15 +93,6 @@ def fm_nonconvex_hull(
     closed = shapely.set_precision(dilated.buffer(-inward, quad_segs=chords), GRID)
     hull = fm_segm(closed.simplify(tolerance, preserve_topology=preserveTopology))
     return Segm(frame.outward(hull.loc), hull.idx)
-
-
-def _diameter(points: np.ndarray) -> float:
-    """Return the greatest width over 720 directions, within 3e-6 of the greatest distance."""
-    import shapely
-
-    hull = shapely.get_coordinates(shapely.linestrings(np.vstack([points, points[0]])).convex_hull)
-    angles = np.linspace(0, np.pi, 720, endpoint=False)
-    return max(float(np.ptp(hull @ [np.cos(angle), np.sin(angle)])) for angle in angles)
 
 
 def _shaping_points(points: np.ndarray, radius: float) -> np.ndarray:

@@ -106,7 +106,8 @@ def fm_mesh_2d(
             "reliably reaches",
             stacklevel=3,
         )
-    angles = np.radians(angles.clip(max=MAX_ANGLE))
+    # Halved lattice triangles have exactly 30 degrees; rounding must not decide their fate.
+    angles = np.radians(angles.clip(max=MAX_ANGLE - 1e-3))
     strict = _by_layer("max_n_strict", _no_limit(max_n_strict), layers, np.inf, 0)
     limits = np.minimum(_by_layer("max_n", _no_limit(max_n), layers, np.inf, 0), strict)
     (spacing,) = _by_layer("cutoff", cutoff, 1, 0, 0, np.finfo(float).max)
@@ -151,7 +152,7 @@ def _limited_mesh(
     limits = limits.clip(min=1)
     affordable = np.sqrt(fill.NODES_PER_AREA * fill.layer_areas(graph) / limits)
     max_edge = np.maximum(max_edge, affordable).clip(1e-12, unbounded)
-    needed = max(fill.least_nodes(graph, max_edge), len(graph.nodes))
+    needed = fill.least_nodes(graph, max_edge, 0 if strict < np.inf else min_angle.min(), min_edge)
     if needed > MAX_NODES:
         raise ValueError(
             f"this mesh needs {needed:.2g} nodes or more and the limit is {MAX_NODES:,}; raise "

@@ -50,10 +50,13 @@ def layer_areas(outline: Outline) -> np.ndarray:
     return np.diff(shapely.area(outline.regions), prepend=0).clip(min=0)
 
 
-def least_nodes(outline: Outline, max_edge: np.ndarray) -> float:
-    """Estimate the nodes of the lattices or of the lines, whichever are more."""
-    along_lines = _pieces(outline, max_edge).sum()
-    return max((NODES_PER_AREA * layer_areas(outline) / max_edge**2).sum(), along_lines)
+def least_nodes(outline: Outline, max_edge: np.ndarray, min_angle: float, min_edge: float) -> float:
+    """Estimate the nodes that the lattices, the lines or a narrow region need, at the least."""
+    in_lattices = (NODES_PER_AREA * layer_areas(outline) / max_edge**2).sum()
+    # A border edge of length e carries a triangle of area e^2 tan(min_angle) / 4 or more.
+    area, length = outline.regions[0].area, outline.regions[0].length
+    narrow = min(length**2 * np.tan(min_angle) / (4 * area), length / (2 * min_edge))
+    return max(in_lattices, _pieces(outline, max_edge).sum(), narrow, len(outline.nodes))
 
 
 def in_inner_region(outline: Outline, points: np.ndarray) -> np.ndarray:

@@ -83,6 +83,12 @@ def test_tails_agree_with_the_normal_mixture(family, parameters, lower_tail):
         assert integral == pytest.approx(log_p, rel=1e-9)
 
 
+def test_gal_is_continuous_at_delta_where_its_probability_underflows():
+    exact = mpmath.log(mpmath.betainc(300, 300, 0, (1 - 200 / np.sqrt(40_600)) / 2, True))
+    assert_allclose(d.pgal([-1e-15, 0, 1e-15], 0, 200, 300, 1, log_p=True), float(exact), 1e-11)
+    assert exact < -1000
+
+
 def test_far_tails_of_the_positive_laws():
     with mpmath.workdps(60):
         for x in map(mpmath.mpf, (1e-5, 0.3, 50, 1e4)):

@@ -174,6 +174,8 @@ def test_max_n_overrides_edges_and_max_n_strict_angles_too():
 def test_refinement_stops_at_the_node_limit(monkeypatch):
     monkeypatch.setattr(mesh_2d, "MAX_NODES", 2000)
     with pytest.raises(ValueError, match="refinement reached the limit"):
+        fm_mesh_2d(interior=[[[0, 0], [1, 0]], [[0, 1e-5], [0.9, 1e-5]]])
+    with pytest.raises(ValueError, match="this mesh needs"):
         fm_mesh_2d(boundary=SQUARE * [1, 1e-5])
 
 
@@ -231,7 +233,8 @@ def test_hull_is_the_closing_of_the_dilated_points(convex, concave):
     points = np.random.default_rng(4).random((600, 2))
     points = points[np.linalg.norm(points - [0.6, 0.5], axis=1) > 0.35]
     hull = region(fm_nonconvex_hull(points, convex, concave, dTolerance=0))
-    margin = convex if convex > 0 else -convex * pdist(points).max()
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2
+    margin = convex if convex > 0 else -convex * 2 * cdist([middle], points).max()
     bay = margin if concave is None else concave
     direct = shapely.union_all(shapely.buffer(shapely.points(points), margin + bay, quad_segs=32))
     assert hull.symmetric_difference(direct.buffer(-bay, 32)).area < 0.005 * hull.area
