@@ -1,0 +1,1 @@
+"""Judging a generator against real records, beside the Gaussian baseline."""
