@@ -1,0 +1,5 @@
+import sys
+
+from etaspy.cli import main
+
+sys.exit(main())

@@ -1,0 +1,140 @@
+"""Checks that turn what users pass into plain numbers and arrays."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from _fieldquake.names import suggest
+
+PARAMETERS = ("mu", "K", "alpha", "c", "p")
+MAX_EVENTS = 20_000_000
+MAX_SAMPLES = 10_000_000
+
+Seed = int | np.random.Generator | None
+
+
+def python_name(name: object) -> str:
+    """Apply the naming rule to an R name: ``coef.t.`` is ``coef_t``, and ``c_`` is ``c``."""
+    return str(name).replace(".", "_").rstrip("_")
+
+
+def named(values: Any, known: Collection[str], what: str) -> dict[str, Any]:
+    """Return a dict under Python names, refusing names that are not `known`."""
+    if not hasattr(values, "items"):
+        raise TypeError(f"{what} must be a dict, not {type(values).__name__}")
+    renamed = {python_name(name): value for name, value in values.items()}
+    if len(renamed) < len(values):
+        raise ValueError(f"{what} names one entry twice: {list(values.keys())}")
+    for name in renamed:
+        choice(name, known, f"entry of {what}")
+    return renamed
+
+
+def choice(value: str, known: Collection[str], what: str) -> str:
+    if value not in known:
+        raise ValueError(f"unknown {what}: {value!r}; {suggest(value, known)}")
+    return value
+
+
+def number(value: Any, name: str, *, above: float = -math.inf, least: float = -math.inf) -> float:
+    """Return a finite float that is over `above` and not under `least`."""
+    try:
+        result = float(np.asarray(value).item())
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be one number, not {value!r:.60}") from None
+    if not math.isfinite(result):
+        raise ValueError(f"{name} must be finite, not {result}")
+    if result <= above:
+        raise ValueError(f"{name} must be greater than {above:g}, not {result:g}")
+    if result < least:
+        raise ValueError(f"{name} must be at least {least:g}, not {result:g}")
+    return result
+
+
+def count(value: Any, name: str, *, least: int = 1, most: int = MAX_SAMPLES) -> int:
+    result = number(value, name, least=least)
+    if not result.is_integer():
+        raise ValueError(f"{name} must be a whole number, not {result:g}")
+    if result > most:
+        raise ValueError(f"{name} is {result:,.0f} and the limit is {most:,}")
+    return int(result)
+
+
+def window(T1: Any, T2: Any) -> tuple[float, float]:
+    start, end = number(T1, "T1"), number(T2, "T2")
+    if end <= start:
+        raise ValueError(f"T2 ({end:g}) must be later than T1 ({start:g})")
+    return start, end
+
+
+def as_frame(table: Any, columns: tuple[str, ...], what: str) -> pd.DataFrame:
+    """View a pandas or polars frame, a dict, or an array of `columns` as a pandas frame."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, pd.Series | Mapping):
+        return pd.DataFrame({name: np.atleast_1d(value) for name, value in table.items()})
+    if hasattr(table, "get_columns"):  # polars, without needing pyarrow
+        return pd.DataFrame({column.name: column.to_numpy() for column in table.get_columns()})
+    if isinstance(table, list) and table and isinstance(table[0], pd.DataFrame):
+        return pd.concat(table, ignore_index=True)
+    array = np.asarray(table)
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    array = np.atleast_2d(array)
+    if array.ndim != 2 or array.shape[1] != len(columns):
+        raise ValueError(f"{what} must be a table with the columns {', '.join(columns)}")
+    return pd.DataFrame(array, columns=list(columns))
+
+
+def finite_column(frame: pd.DataFrame, name: str, what: str) -> np.ndarray:
+    if name not in frame:
+        hint = suggest(name, frame.columns)
+        if name == "ts" and "time" in frame:
+            hint = "select_events() turns dates into days"
+        raise ValueError(f"{what} has no column {name!r}; {hint}")
+    if frame[name].dtype.kind in "mM":
+        raise ValueError(f"{what}[{name!r}] holds dates; select_events() turns them into days")
+    values = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = np.flatnonzero(~np.isfinite(values))
+    if bad.size:
+        raise ValueError(
+            f"{what}[{name!r}] has {bad.size} missing, infinite or non-numeric value(s), "
+            f"the first ({frame[name].iloc[bad[0]]}) in row {frame.index[bad[0]]}"
+        )
+    return values
+
+
+def event_arrays(events: Any, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the times and magnitudes of a table of events, in its own order."""
+    if events is None:
+        return np.empty(0), np.empty(0)
+    frame = as_frame(events, ("ts", "magnitudes"), what)
+    count(len(frame), f"the number of events in {what}", least=0, most=MAX_EVENTS)
+    return finite_column(frame, "ts", what), finite_column(frame, "magnitudes", what)
+
+
+def parameter_rows(theta: Any, what: str = "theta") -> np.ndarray:
+    """Return sets of parameters as an array of shape (n, 5), checked for their signs."""
+    frame = as_frame(theta, PARAMETERS, what).rename(columns=python_name)
+    if frame.empty:
+        raise ValueError(f"{what} has no rows")
+    rows = np.column_stack([finite_column(frame, name, what) for name in PARAMETERS])
+    check_signs(dict(zip(PARAMETERS, rows.min(axis=0), strict=True)), what)
+    return rows
+
+
+def check_signs(values: Mapping[str, float], what: str) -> None:
+    for name, value in values.items():
+        least = -math.inf if name == "alpha" else 0.0
+        number(value, f"{name} in {what}", least=least, above=0 if name in "cp" else -math.inf)
+
+
+def parameters(theta: Any) -> np.ndarray:
+    """Return one set of parameters in the order mu, K, alpha, c, p."""
+    rows = parameter_rows(theta)
+    if len(rows) != 1:
+        raise ValueError(f"theta must be one set of parameters, not {len(rows)}")
+    return rows[0]

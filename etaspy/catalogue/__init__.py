@@ -1,0 +1,1 @@
+"""From an agency's file to the events that a model is fitted to."""

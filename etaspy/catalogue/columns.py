@@ -1,0 +1,102 @@
+"""Recognising the columns of a catalogue by their headings."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+# Spellings in order of preference, without case, accents, punctuation or units.
+_PARTS = {
+    "year": "year yr yyyy yyy yy y anno ano jahr annee yil 年",
+    "month": "month mon mo mm m mese mes monat mois ay 月",
+    "day": "day da dy dd d giorno dia tag jour gun 日",
+    "hour": "hour hr ho hh h hours ora hora stunde heure saat 時 时",
+    "minute": "minute min mi mn mm m minutes minuto dakika 分",
+    "second": "second sec se sc ss s seconds secs secondo segundo sekunde seconde saniye 秒",
+}
+_WHOLE = {
+    "ts": "ts days timedays timeindays elapseddays elapsedtime timediff",
+    "date": "date origindate eventdate yyymmdd yyyymmdd data datum fecha tarih olustarihi дата "
+    "ημερομηνια 日付 日期 年月日 发震日期",
+    "time": "timestring datetime origintime eventtime timestamp time ot otime dateandtime hhmmssss "
+    "hhmmss tempoorigine dataora fechahora datahora dateheure herdzeit zeit uhrzeit ora hora heure "
+    "tempo tiempo saat oluszamani время ωρα 時刻 时间 发震时刻 発生時刻 "
+    "decimalyear decyear epoch t",
+    "magnitudes": "magnitudes magnitude mag prefmag preferredmagnitude magnitudevalue magnitudo "
+    "magnitud magnituda buyukluk starke магнитуда μεγεθος マグニチュード 震级 規模 mw m ml mlv mlh "
+    "mj mjma md mb ms",
+    "lon": "longitude lon long lng evlo longitudine longitud lange langengrad boylam долгота "
+    "経度 经度",
+    "lat": "latitude lat evla latitudine latitud breite breitengrad enlem широта 緯度 纬度",
+    "depth": "depth dep evdp focaldepth profondita profundidad profundidade profondeur prof tiefe "
+    "derinlik глубина βαθος 深さ 深度 z",
+    "event_type": "eventtype evtype etype et type tipo typ",
+}
+ROLES = (*_WHOLE, *_PARTS)
+
+_BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
+_QUALIFIER = re.compile(r"(?:utc|gmt|km|deg|degrees|local|wgs84|ml|mw|[nem])$")
+
+
+def _plain(heading: str) -> str:
+    letters = unicodedata.normalize("NFKD", heading.casefold().replace("ı", "i"))  # noqa: RUF001
+    return "".join(filter(str.isalnum, letters))
+
+
+_SPELLINGS = {role: [*map(_plain, names.split())] for role, names in (_WHOLE | _PARTS).items()}
+
+
+def _forms(heading: str) -> tuple[str, str]:
+    """A heading without its bracketed unit, and also without a trailing one as in depth_km."""
+    bare = _plain(_BRACKETS.sub("", heading[:100]))
+    return bare, _QUALIFIER.sub("", bare) if len(bare) > 3 else bare
+
+
+def unit_of(heading: str) -> str:
+    """The last word of a heading such as ``Depth/km`` or ``time (s)``."""
+    words = re.findall(r"[^\W_]+", heading.casefold())
+    return words[-1] if len(words) > 1 else ""
+
+
+def find_roles(headings: Sequence[str], mapped: Mapping[str, str | int]) -> dict[str, int]:
+    """Return the position of each column that is recognised or `mapped`."""
+    folded = [heading.strip().casefold() for heading in headings]
+    roles = {role: name for role, name in mapped.items() if isinstance(name, int)}
+    for role, name in mapped.items():
+        if isinstance(name, str) and name.strip().casefold() in folded:
+            exact = name in headings
+            roles[role] = headings.index(name) if exact else folded.index(name.strip().casefold())
+    forms = [_forms(heading) for heading in headings]
+    # Where a file has local time and UTC, take UTC.
+    order = sorted(range(len(headings)), key=lambda i: "utc" not in folded[i])
+
+    def claim(role: str, after: int = -1) -> None:
+        if role not in mapped:
+            free = [i for i in order if i > after and i not in roles.values()]
+            hits = (i for name in _SPELLINGS[role] for i in free if name in forms[i])
+            if (position := next(hits, None)) is not None:
+                roles[role] = position
+
+    # "mm" and "m" mean month after the year, minute after the hour, and otherwise magnitude.
+    before = dict(roles)
+    for part, follows in zip(_PARTS, (None, "year", None, None, "hour", "minute"), strict=True):
+        claim(part, roles.get(follows, -1) if follows else -1)
+        if part == "month" and part not in roles:
+            claim(part)
+        if part == "hour" and not {"year", "month", "day"} <= roles.keys():
+            roles = dict(before)
+            claim("hour")
+        if part == "minute" and not {"hour", "minute"} <= roles.keys():
+            roles = {k: i for k, i in roles.items() if k in mapped or k not in ("hour", "minute")}
+            break
+    if "minute" in roles and "year" not in roles and folded[roles["minute"]] == "m":
+        roles = dict(before)
+    for role in _WHOLE:
+        if role in ("ts", "date", "time") and role not in mapped and mapped.keys() & {"ts", "year"}:
+            continue
+        if role != "ts" or not mapped.keys() & {"time", "date"}:
+            claim(role)
+    return roles
+
+
+def is_header(roles: Mapping[str, int]) -> bool:
+    return "magnitudes" in roles and bool(roles.keys() & {"ts", "time", "date", "year"})

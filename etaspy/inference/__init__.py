@@ -1,0 +1,1 @@
+"""Ways from a likelihood to parameters."""

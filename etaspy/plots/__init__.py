@@ -1,0 +1,1 @@
+"""Every plot; importing these modules imports plotnine."""
