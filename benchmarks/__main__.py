@@ -1,44 +1,12 @@
 """Time the registered cases, each size in a fresh process, and print a Markdown table."""
 
 import argparse
-import importlib
 import multiprocessing
-import os
-import pkgutil
 import re
-import resource
-import time
-import warnings
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 from benchmarks.case import CASES, Case
-
-
-def load_cases() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if module.name.endswith("_cases"):
-            importlib.import_module(f"benchmarks.{module.name}")
-
-
-def cpu_seconds() -> float:
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
-def measure(name: str, size: int) -> tuple[float, float, float]:
-    """Return the least CPU and wall seconds of up to five warm calls, and the peak megabytes."""
-    warnings.simplefilter("ignore")
-    load_cases()
-    CASES[name].prepare(CASES[name].sizes[0])()  # compiles, or loads the compiled code
-    call = CASES[name].prepare(size)
-    runs: list[tuple[float, float]] = []
-    while len(runs) < 5 and sum(wall for _, wall in runs) < 1.0:
-        cpu, wall = cpu_seconds(), time.perf_counter()
-        call()
-        runs.append((cpu_seconds() - cpu, time.perf_counter() - wall))
-    who = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    return *min(runs), max(resource.getrusage(each).ru_maxrss for each in who) / 1024
+from benchmarks.measure import load_cases, measure
 
 
 def remarks(case: Case, size: int, timed: dict[tuple[str, int], float]) -> str:

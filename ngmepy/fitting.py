@@ -29,7 +29,7 @@ from ngmepy.model.problem import Problem, Term
 from ngmepy.model.system import System
 from ngmepy.noise.families import as_noise, ngme_noise
 from ngmepy.operators import re
-from ngmepy.results import Fit
+from ngmepy.results import Fit, check_fit
 from ngmepy.spec import either, numbers
 from ngmepy.terms import PublicNames, make_term, read_map
 
@@ -90,7 +90,7 @@ def _term(call: Call, scope: Scope, n: int, group: np.ndarray | None) -> Term:
 
 
 def _named(terms: list[Term]) -> list[Term]:
-    named, counts = [], {"field": 0, "effect": 0}
+    named, counts = list[Term](), {"field": 0, "effect": 0}
     for term in terms:
         if term.name in (None, "field"):
             kind = "effect" if isinstance(term.model, re) else "field"
@@ -116,10 +116,8 @@ def _family(family: Any, scope: Scope, n: int) -> ngme_noise:
     return replace(noise, index_corr=as_labels(index, "index_corr", scope.data, n), map_corr=None)
 
 
-def _start_from(model: Model, start: Any) -> None:
+def _start_from(model: Model, start: Fit) -> None:
     """Take the start of each parameter that an earlier fit also has."""
-    if not isinstance(start, Fit):
-        raise TypeError(f"start must be an earlier fit; got {type(start).__name__}")
     known, found = dict(zip(start.model.labels, start.theta, strict=True)), False
     for block, at in model.at.items():
         held = np.broadcast_to(block.fixed, len(block)) & block.given
@@ -167,7 +165,7 @@ def ngme(
     data : DataFrame or dict, optional
         Rows whose response is missing are left out of the likelihood, and can be predicted.
     family : str or noise
-        The measurement noise: "normal", "nig", "gal", "t", "skew_t", or a `noise_normal` or the like.
+        The measurement noise: a name such as "normal" or "nig", or a call such as `noise_nig`.
     control_opt, control_ngme : optional
     group : array_like or str, optional
         Each row's field, for bivariate terms and ``which_group``.
@@ -226,16 +224,16 @@ def ngme(
     )
     model = Model(problem)
     if start is not None:
-        _start_from(model, start)
+        _start_from(model, check_fit(start))
     if control.estimation:
         system = System(model)
         with single_threaded_blas():
             found = estimate(system, control, sampling.n_gibbs_samples, rng)
     else:
         found = Estimate.exactly(as_given(model))
-    names = {
-        key: x for key, x in (("group", group), ("replicate", replicate)) if isinstance(x, str)
-    }
+    given = {"group": group, "replicate": replicate}
+    hints = {key: x if isinstance(x, str) else getattr(x, "name", None) for key, x in given.items()}
+    names = {key: name for key, name in hints.items() if isinstance(name, str)}
     settings_kept = int(rng.integers(2**63)), sampling.n_post_samples, control.estimation
     fit = Fit(formula, model, effects, found, names, *settings_kept)
     fit.warn()

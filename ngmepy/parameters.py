@@ -134,6 +134,14 @@ def linear(
     return Block(names, value, given=given is not None, basis=B, **{"role": name, **options})
 
 
+def standardiser(basis: np.ndarray, name: str) -> np.ndarray:
+    """Return the upper triangular R for which `basis` R^-1 has orthogonal columns of size 1."""
+    R = np.asarray(np.linalg.qr(basis / np.sqrt(len(basis)), mode="r"))
+    if len(R) < basis.shape[1] or (abs(R.diagonal()) <= 1e-12 * abs(R).max(axis=0)).any():
+        raise ValueError(f"{name} are linearly dependent")
+    return R * np.sign(R.diagonal())[:, None]
+
+
 def stack(blocks: Sequence[Block]) -> np.ndarray:
     """Return the unconstrained values of `blocks` as one vector."""
     return np.concatenate([np.zeros(0), *((block.tie or block).value for block in blocks)])

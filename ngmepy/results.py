@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -86,6 +86,7 @@ class Fit:
     seed: int
     n_post_samples: int
     estimated: bool
+    functions: Mapping[str, Any] | None = None
 
     @property
     def theta(self) -> np.ndarray:
@@ -231,6 +232,15 @@ class Fit:
             raise ValueError(f"there is no replicate {which!r}; {suggest(which, labels)}")
         return labels.index(label(which))
 
+    def rows(self, given: Any, name: str) -> np.ndarray:
+        """Return the rows of the data that are `given` by position or by a mask."""
+        rows, n = np.ravel(given), len(self.model.problem.y)
+        if rows.dtype == bool and len(rows) == n:
+            return np.flatnonzero(rows)
+        if rows.dtype == bool or not np.isin(rows, np.arange(n)).all():
+            raise ValueError(f"{name} must hold row numbers from 0 to {n - 1:,}")
+        return np.unique(rows).astype(int)
+
     def latent(self, which: Any) -> Latent:
         """Return a term by name, or by position counted from 0."""
         latents = self.model.latents
@@ -253,7 +263,7 @@ class Fit:
             (
                 IdentifiabilityWarning,
                 vague.index[vague > 3 * VAGUE],
-                "at a boundary or not identified (standard errors are not reliable)",
+                "at a boundary or not identified",
             ),
             (
                 IdentifiabilityWarning,
@@ -266,7 +276,7 @@ class Fit:
         return found
 
     def warn(self) -> None:
-        """Warn of parameters that have not converged, lie at a boundary or are barely identified."""
+        """Warn of parameters that have not converged or are poorly identified."""
         for category, text in self._complaints():
             warnings.warn(text, category, stacklevel=4)
 
@@ -331,3 +341,10 @@ class Fit:
     def save(self, path: PathLike) -> None:
         """Write the fit and its data to one file, which `load` reads."""
         ngmepy.save(self, path)
+
+
+def check_fit(fit: Any) -> Fit:
+    """Return `fit`, which must come from `ngme`."""
+    if not isinstance(fit, Fit):
+        raise TypeError(f"expected a fit from ngme(); got {type(fit).__name__}")
+    return fit

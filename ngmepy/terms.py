@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 import ngmepy
+from _fieldquake.names import suggest
 from ngmepy.columns import as_column, as_frame, as_labels, as_map, callers_variables
 from ngmepy.formula import Expression, ModelMatrix, Scope
 from ngmepy.formula.values import label
@@ -19,7 +20,6 @@ from ngmepy.model.rows import Values
 from ngmepy.operators import as_operator, re
 from ngmepy.parameters import natural
 from ngmepy.spec import either, numbers
-from _fieldquake.names import suggest
 
 
 class PublicNames(Mapping[str, Any]):
@@ -50,7 +50,7 @@ class LatentModel:
         self._data_rows = rows
         self.latent, self.values, self.name = latent, values, latent.name
         structure, self._theta = latent.structure, latent.theta(values)
-        self._rows, self._nodes = (
+        self.rows, self.nodes = (
             slice(None) if replicate is None else np.flatnonzero(owner == replicate)
             for owner in (structure.replicate, structure.domain.replicate)
         )
@@ -71,24 +71,22 @@ class LatentModel:
     def K(self) -> sparse.csr_array:
         """The operator matrix."""
         K = self.latent.structure.matrix(self._theta)
-        return K[self._rows][
-            :, self._rows if self.latent.structure.stencil is None else self._nodes
-        ]
+        return K[self.rows][:, self.rows if self.latent.structure.stencil is None else self.nodes]
 
     @property
     def h(self) -> np.ndarray:
         """The mean of V in each row of K."""
-        return self.latent.structure.h_at(self._theta)[self._rows]
+        return self.latent.structure.h_at(self._theta)[self.rows]
 
     @property
     def A(self) -> sparse.csr_array:
         """The matrix from the nodes to the rows of the data."""
-        return self.latent.A[self._data_rows][:, self._nodes]
+        return self.latent.A[self._data_rows][:, self.nodes]
 
     @property
     def loc(self) -> np.ndarray:
         """Where the nodes are."""
-        return self.latent.structure.domain.loc[self._nodes]
+        return self.latent.structure.domain.loc[self.nodes]
 
     def __getitem__(self, name: str) -> float:
         if name not in self.params:

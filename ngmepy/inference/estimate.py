@@ -7,7 +7,7 @@ from ngmepy.inference.control import control_opt
 from ngmepy.inference.coordinates import Coordinates, Estimate
 from ngmepy.inference.gaussian import likelihood, maximize
 from ngmepy.inference.start import NOISE_SHARES, Start, guess, least_squares, skewness_units
-from ngmepy.inference.stochastic import fit_stochastic
+from ngmepy.inference.stochastic import StochasticFit
 from ngmepy.inference.symmetry import fold_rotations
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
@@ -96,6 +96,9 @@ def estimate(
         return _fit_gaussian(system, starts)
     start = _gaussian_start(system, starts[0])
     coordinates = Coordinates(model, start.theta, start.units)
+    if not coordinates.size:
+        return Estimate.exactly(start.theta)
     with progress(desc="ngme", unit=" iterations") as bar:
-        found = fit_stochastic(system, coordinates, control, sweeps, rng, bar)
-    return fold_rotations(model, found)
+        fit = StochasticFit(system, coordinates, control, rng, bar)
+        fit.search(sweeps)
+        return fold_rotations(model, fit.average())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from _fieldquake.progress import progress
-from ngmepy.inference.coordinates import Coordinates, Estimate, vagueness
+from ngmepy.inference.coordinates import Coordinates, Estimate
 from ngmepy.inference.newton import bfgs_update, bounded_step, differences, inverse, positive
 from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
@@ -105,7 +105,7 @@ def maximize(
     with progress(desc="likelihood", unit=" evaluations") as bar:
         x, radius, measured = np.zeros(p), 1.0, False
         here = evaluate(x)
-        (curvature, drift), trace = measure(False), [here.theta]
+        (curvature, drift), path, betas = measure(False), [x], [here.theta[beta]]
         for _ in range(MAX_STEPS):
             free = ~coordinates.blocked(x, here.score)
             inner = np.ix_(free, free)
@@ -134,18 +134,19 @@ def maximize(
                 curvature = bfgs_update(curvature, step, here.score - there.score)
             if gained > 0:
                 # A step too small to change the curvature needs no new measurement.
-                measured = measured and length < 1e-3
+                measured = measured and bool(length < 1e-3)
                 x, here = x + step, there
-                trace.append(here.theta)
+                path.append(x)
+                betas.append(here.theta[beta])
         else:
             curvature, drift = measure(True)
-    covariance, directions = inverse(curvature), coordinates.matrix.copy()
-    directions[beta] += drift.T * bool(profile.size)
-    total = directions @ covariance @ directions.T
+    covariance = inverse(curvature)
+    unsettled = np.abs(newton) > 0.05 * np.sqrt(covariance.diagonal())
+    found = coordinates.estimate(path, covariance, unsettled, np.zeros(p))
     if profile.size:
-        total[beta, beta] += profile @ np.linalg.inv(here.beta_information) @ profile.T
-    unsettled = (coordinates.matrix != 0) @ (np.abs(newton) > 0.05 * np.sqrt(covariance.diagonal()))
-    vague = vagueness(coordinates, x, covariance)
-    return Maximum(
-        here.value, Estimate(here.theta, total, np.array(trace), unsettled, vague, 0 * vague)
-    )
+        found.theta[beta], found.trace[:, beta] = betas[-1], betas
+        slopes = coordinates.matrix.copy()
+        slopes[beta] = drift.T
+        found.covariance[:] = slopes @ covariance @ slopes.T
+        found.covariance[beta, beta] += profile @ np.linalg.inv(here.beta_information) @ profile.T
+    return Maximum(here.value, found)

@@ -7,32 +7,70 @@ import numpy as np
 from ngmepy.inference import kernels
 from ngmepy.linalg import Gram
 from ngmepy.model.mixing import Mixing
-from ngmepy.model.point import State
+from ngmepy.model.point import Point, State
 
 
 class Run(NamedTuple):
-    """Some sweeps of one chain: the last v, the mean gradient, and means that should be 0."""
+    """Some sweeps of one chain.
+
+    Attributes
+    ----------
+    v : ndarray
+        The last state.
+    adjoint : State
+        A gradient whose mean is that of the log-likelihood, less the Jacobian's.
+    control : State
+        A gradient with mean 0 that cancels much of the noise in `adjoint`.
+    pull : ndarray
+        The control in d of the rows that are not normal, which serves the fixed effects only.
+    """
 
     v: np.ndarray
     adjoint: State
-    controls: np.ndarray
+    control: State
+    pull: np.ndarray
+
+    def scores(self, point: Point) -> np.ndarray:
+        """Return, in two rows, the score at `point` and its control."""
+        control = point.score(self.control, jacobian=0)
+        control[: point.system.X.shape[1]] += point.beta_score(self.pull)
+        return np.array([point.score(self.adjoint), control])
 
 
 class Sampler:
     """Draws x given v from one factorisation, and then each v given x.
 
-    It holds plain arrays only, so that it can be sent to a worker.
+    It holds plain arrays only, so that it can be sent to a worker. A `smooth` sampler makes no
+    Metropolis steps, so that chains with common random numbers stay close.
     """
 
-    def __init__(self, gram: Gram, mixing: Mixing, state: State) -> None:
+    def __init__(self, gram: Gram, mixing: Mixing, state: State, *, smooth: bool = False) -> None:
         self.gram, self.mixing, self.state = gram, mixing, state
         self.gig = mixing.gig(state.eta)
         self._has_nugget = bool(state.nugget.any())
+        self._slides = None if smooth else self._plan_slides()
+
+    def _plan_slides(self) -> tuple[np.ndarray, ...] | None:
+        """Return the arguments of `kernels.slide`, if the skewness of any row calls for it."""
+        pattern, (B, _, gamma, _, eta) = self.gram.pattern, self.state
+        shape = np.append(eta, 1.0).take(self.mixing.group)
+        alone = np.append(np.diff(self.mixing.indptr) == 1, False).take(self.mixing.group)
+        sliding = alone & (gamma**2 * np.minimum(shape, 1 / shape) > 4)
+        if not sliding.any():
+            return None
+        stiffness = np.where(
+            sliding, np.maximum(shape, 1 / shape**2) / np.where(sliding, gamma, 1) ** 2, 1
+        )
+        precision = np.bincount(pattern.cols, B**2 * stiffness[pattern.rows], pattern.shape[1])
+        moves = np.bincount(pattern.cols, sliding[pattern.rows], pattern.shape[1]) > 0
+        order = np.argsort(pattern.cols, kind="stable")
+        colptr = np.searchsorted(pattern.cols[order], np.arange(pattern.shape[1] + 1))
+        return sliding, colptr, pattern.rows[order], B[order], 2.5 * moves / np.sqrt(precision)
 
     def condition(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Factorise the precision of x given `v`; return each row's variance and expected B x."""
         _, d, gamma, nugget, _ = self.state
-        by_row = np.append(v, 1.0).take(self.mixing.group)
+        by_row = np.concatenate([v, [1.0]]).take(self.mixing.group)
         variance = by_row + nugget
         self.gram.factorize(self.state.B, 1 / variance)
         return variance, d + gamma * (by_row - 1)
@@ -44,8 +82,11 @@ class Sampler:
         noise = rng.standard_normal((1 + self._has_nugget, len(target)))
         x = self.gram.regress(target + np.sqrt(variance) * noise[0])
         _, d, gamma, nugget, _ = self.state
-        layout, seed = (self.mixing.indptr, self.mixing.members), rng.bit_generator.random_raw()
+        layout, seed = (self.mixing.indptr, self.mixing.members), rng.integers(2**63)
         e = self.gram.multiply(x) - d
+        if self._slides:
+            for key in rng.integers(2**63, size=2, dtype=np.uint64):
+                kernels.slide(v, self.gig, self.mixing.group, *self._slides, e, gamma, nugget, key)
         kernels.update_mixing(v, self.gig, *layout, e, gamma, nugget, noise[-1], np.uint64(seed))
         return x
 
@@ -57,30 +98,46 @@ class Sampler:
         return v
 
     def run(self, v: np.ndarray, sweeps: int, rng: np.random.Generator | None) -> Run:
-        """Average, over some sweeps from `v`, a gradient whose mean is that of the likelihood.
+        """Average the gradient over some sweeps from `v`. Without `rng`, v stays as it is.
 
-        Without `rng`, v stays as it is.
+        Each row's own v is integrated out of that row's score (see `kernels.row_scores`). The
+        control is what doing so changes in the other rows: it moves the mean of x by P^-1 B' alpha
+        and its second moment by P^-1 B' diag(beta) B P^-1, a derivative of the selected inverse.
         """
         gram, mixing, (B, d, gamma, nugget, eta) = self.gram, self.mixing, self.state
-        v, bounds, gB = v.copy(), kernels.prior_range(self.gig), np.zeros(len(B))
-        rows, row_sums = np.zeros((2, 4, len(d)))
-        moments, moment_sums = np.zeros((2, 3, len(v)))
-        controls = np.zeros((len(mixing.laws), kernels.CONTROLS))
+        v, bounds = v.copy(), kernels.prior_range(self.gig)
+        rows, moments = np.zeros((6, len(d))), np.zeros((3, len(v)))
+        by_entry, by_row, moment_sums = np.zeros((2, len(B))), np.zeros((5, len(d))), 0 * moments
+        layout = mixing.group, mixing.indptr
         for _ in range(sweeps):
             variance, target = self.condition(v)
             x, (cross, q) = gram.regress(target), gram.covariances()
-            local = gram.multiply(x) - d, q, gamma, nugget
-            kernels.row_scores(
-                v, self.gig, bounds, mixing.group, mixing.indptr, *local, rows, moments
-            )
-            kernels.add_entry_scores(gram.indptr, gram.cols, x, cross, rows, gB)
-            row_sums += rows
+            e = gram.multiply(x) - d
+            kernels.row_scores(v, self.gig, bounds, *layout, e, q, gamma, nugget, rows, moments)
             moment_sums += moments
-            for (_, at), out in zip(mixing.laws, controls, strict=True):
-                layout = mixing.indptr, mixing.members
-                kernels.add_controls(v, self.gig, *layout, *local, at.start, at.stop, out)
+            moved = gram.regress(rows[4] * variance)
             if rng is not None:
                 self.advance(v, variance, target, rng)
-        gd, _, g_gamma, g_nugget = row_sums / sweeps
-        adjoint = State(gB / sweeps, gd, g_gamma, g_nugget, mixing.score(eta, moment_sums / sweeps))
-        return Run(v, adjoint, controls.ravel() / sweeps)
+            step = 1e-4 / max(np.abs(rows[5] * q).max(), 1.0)
+            gram.factorize(B, 1 / variance - step * rows[5])
+            widened = (gram.covariances()[0] - cross) / step
+            kernels.add_scores(
+                gram.indptr,
+                gram.cols,
+                B,
+                mixing.group,
+                variance,
+                q,
+                x,
+                cross,
+                moved,
+                widened,
+                rows,
+                by_entry,
+                by_row,
+            )
+        by_entry, by_row = by_entry / sweeps, by_row / sweeps
+        adjoint = State(
+            by_entry[0], by_row[0], by_row[1], by_row[2], mixing.score(eta, moment_sums / sweeps)
+        )
+        return Run(v, adjoint, State(by_entry[1], by_row[3], 0 * d, 0 * d, 0 * eta), by_row[4])

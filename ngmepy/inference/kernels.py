@@ -11,7 +11,6 @@ Array = np.ndarray
 _FAST = {"reassoc", "contract", "arcp", "nsz", "nnan"}
 
 NODES = 24
-CONTROLS = 4
 _DEPTH = 13.0  # how far below its peak the log density is followed
 _TAIL = 1e-4  # below this, a gamma v is redrawn from its prior
 _DEEP = 1e-7  # below this, the data cannot tell one v from another
@@ -111,6 +110,52 @@ def update_mixing(
 
 
 @kernel
+def slide(
+    v: Array,
+    gig: Array,
+    group: Array,
+    sliding: Array,
+    colptr: Array,
+    rows: Array,
+    B: Array,
+    width: Array,
+    e: Array,
+    gamma: Array,
+    nugget: Array,
+    state: np.uint64,
+) -> None:
+    """Move each x, with the v of its `sliding` rows in step, by Metropolis steps on `e` and `v`.
+
+    Where gamma is large, x and v all but fix each other, and Gibbs steps barely move. These keep
+    the residuals of such rows as they are. `B` lists the entries by column.
+    """
+    for j in range(len(width)):
+        if width[j] == 0:
+            continue
+        (size, state), (level, state) = _uniform(state), _uniform(state + np.uint64(1))
+        step, ratio = width[j] * (2 * size - 1) * abs(2 * size - 1), 0.0
+        for entry in range(colptr[j], colptr[j + 1]):
+            k, change = rows[entry], B[entry] * step
+            old = v[group[k]] if group[k] >= 0 else 1.0
+            w, r = old + nugget[k], e[k] - gamma[k] * (old - 1)
+            if not sliding[k]:
+                ratio -= change * (2 * r + change) / (2 * w)
+                continue
+            new, g = old + change / gamma[k], group[k]
+            ratio += (gig[0, g] - 1) * np.log(new / old) - np.log(
+                (new + nugget[k]) / w
+            ) / 2  # NaN if negative
+            ratio -= (gig[1, g] * (new - old) + gig[2, g] * (1 / new - 1 / old)) / 2
+            ratio -= r * r * (1 / (new + nugget[k]) - 1 / w) / 2
+        if np.log(level) < ratio:
+            for entry in range(colptr[j], colptr[j + 1]):
+                k = rows[entry]
+                e[k] += B[entry] * step
+                if sliding[k]:
+                    v[group[k]] += B[entry] * step / gamma[k]
+
+
+@kernel
 def prior_range(gig: Array) -> Array:
     """Return, in two rows, the range of v outside which its prior is negligible."""
     bounds = np.empty((2, gig.shape[1]))
@@ -154,7 +199,8 @@ def row_scores(
 
     `e` and `q` are the mean and variance of B x - d given v. With r the residual of a row and w
     its variance, `rows` gets the means of r / w, of r (e - mean) / (w q), of r (v - 1) / w and of
-    the score of w. `moments` gets those of log v, v and 1 / v.
+    the score of w; then the changes that this makes in the first two moments of e about its mean,
+    over q and q^2. `moments` gets those of log v, v and 1 / v.
 
     Taking a row out of the normal law leaves a normal "cavity" for its e, so the law of its v
     given all the others is known up to a constant. The means are taken over a lattice in log v
@@ -170,6 +216,7 @@ def row_scores(
         pull = (e[k] - skew * (now - 1)) * precision
         rows[0, k], rows[1, k], rows[2, k] = pull, precision, pull * (now - 1)
         rows[3, k] = (pull * pull - precision * (1 - precision * q[k])) / 2
+        rows[4, k] = rows[5, k] = 0.0
         if g < 0:
             continue
         p, a, b, u = gig[0, g], gig[1, g], gig[2, g], np.log(now)
@@ -213,7 +260,7 @@ def row_scores(
             top = log_weight[j] if log_weight[j] > top else top
         for j in range(NODES):
             weight[j] = _exp_negative(log_weight[j] - top) * np.sqrt(shrink[j])
-        total = pulls = spread = skewed = widened = steps = mean = inverse = 0.0
+        total = pulls = spread = skewed = widened = steps = mean = inverse = first = second = 0.0
         if lumped:
             series = 1 / np.expm1(p * step)
             weight[0] *= 1 + series
@@ -222,7 +269,10 @@ def row_scores(
             weighted, w = weight[j] * slope[j], node[j] + extra
             total += weight[j]
             pulls += weighted
-            spread += weighted * (w * slope[j] + zero + skew * node[j]) + weight[j] * shrink[j]
+            moved = w * slope[j] + zero + skew * node[j]
+            spread += weighted * moved + weight[j] * shrink[j]
+            first += weight[j] * moved
+            second += weight[j] * (moved * moved + w * shrink[j])
             skewed += weighted * (node[j] - 1)
             widened += weighted * slope[j] - weight[j] * cavity * shrink[j]
             steps += weight[j] * j
@@ -230,45 +280,49 @@ def row_scores(
             inverse += weight[j] / node[j]
         rows[0, k], rows[1, k] = pulls / total, spread / (total * variance)
         rows[2, k], rows[3, k] = skewed / total, widened / (2 * total)
+        rows[4, k], rows[5, k] = (
+            first / (total * variance),
+            (second / total - variance) / variance**2,
+        )
         moments[0, g] = start + step * steps / total
         moments[1, g], moments[2, g] = mean / total, inverse / total
 
 
 @kernel(fastmath=_FAST)
-def add_entry_scores(
-    indptr: Array, cols: Array, x: Array, cross: Array, rows: Array, out: Array
-) -> None:
-    """Add the score of each entry of B, the mean of -r x / w, to `out`."""
-    for k in range(len(indptr) - 1):
-        for entry in range(indptr[k], indptr[k + 1]):
-            out[entry] -= rows[0, k] * x[cols[entry]] + rows[1, k] * cross[entry]
-
-
-@kernel(fastmath=_FAST)
-def add_controls(
-    v: Array,
-    gig: Array,
+def add_scores(
     indptr: Array,
-    members: Array,
-    e: Array,
+    cols: Array,
+    B: Array,
+    group: Array,
+    variance: Array,
     q: Array,
-    gamma: Array,
-    nugget: Array,
-    first: int,
-    last: int,
-    out: Array,
+    x: Array,
+    cross: Array,
+    moved: Array,
+    widened: Array,
+    rows: Array,
+    by_entry: Array,
+    by_row: Array,
 ) -> None:
-    """Add to `out` sums over some v that have mean 0: psi(u) d log p(v | y) / du + psi'(u)."""
-    for g in range(first, last):
-        now = v[g]
-        slope = gig[0, g] - (gig[1, g] * now - gig[2, g] / now) / 2
-        for member in range(indptr[g], indptr[g + 1]):
-            k = members[member]
-            precision = 1 / (now + nugget[k])
-            pull = (e[k] - gamma[k] * (now - 1)) * precision
-            slope += now * (
-                gamma[k] * pull + (pull * pull - precision * (1 - precision * q[k])) / 2
-            )
-        for j, knee in enumerate((0.03, 0.25, 2.0, 16.0)):
-            psi = now / (now + knee)
-            out[j] += psi * (slope + 1 - psi)
+    """Add one sweep's gradient, and its control, to the sums.
+
+    `cross` is B P^-1. `moved` and `widened` are the changes in the mean of x and in `cross` when
+    each v in turn is integrated out. `by_entry` sums the gradient in B and the control of the
+    normal rows. `by_row` sums the gradient in d, gamma and the nugget, then the control in d of the
+    normal rows and that of the others.
+    """
+    for k in range(len(q)):
+        shift = -q[k] * rows[4, k]  # a row's own v is in its score already
+        for entry in range(indptr[k], indptr[k + 1]):
+            shift += B[entry] * moved[cols[entry]]
+        shift /= variance[k]
+        for entry in range(indptr[k], indptr[k + 1]):
+            column = cols[entry]
+            by_entry[0, entry] -= rows[0, k] * x[column] + rows[1, k] * cross[entry]
+            if group[k] < 0:
+                change = shift * x[column] + rows[0, k] * moved[column]
+                by_entry[1, entry] -= change + widened[entry] / variance[k]
+        by_row[0, k] += rows[0, k]
+        by_row[1, k] += rows[2, k]
+        by_row[2, k] += rows[3, k]
+        by_row[3 if group[k] < 0 else 4, k] += shift

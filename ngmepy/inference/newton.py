@@ -54,7 +54,7 @@ def differences(
     step: float,
     at_x: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the derivatives of `function`, one row a coordinate: forward from `at_x`, or central."""
+    """Return the derivatives of `function` in rows: forward from `at_x`, or else central."""
     shifts = step * np.eye(len(x))
     ahead = np.array([function(x + shift) for shift in shifts])
     if at_x is not None:

@@ -42,7 +42,7 @@ def band_inverse(L: Array, n: int, width: int, Z: Array) -> None:
 
 @kernel(fastmath=_REORDER)
 def solve(
-    start: Array, row_start: Array, count: Array, rows: Array, L: Array, order: Array, b: Array
+    start: Array, row_start: Array, height: Array, rows: Array, L: Array, order: Array, b: Array
 ) -> Array:
     """Solve P' L L' P x = b, where P permutes by `order`."""
     n = len(order)
@@ -53,12 +53,12 @@ def solve(
         at, row = start[j], row_start[j]
         value = x[j] * (1.0 / L[at])
         x[j] = value
-        for k in range(1, count[j]):
+        for k in range(1, height[j]):
             x[rows[row + k]] -= L[at + k] * value
     for j in range(n - 1, -1, -1):
         at, row = start[j], row_start[j]
         value = x[j]
-        for k in range(1, count[j]):
+        for k in range(1, height[j]):
             value -= L[at + k] * x[rows[row + k]]
         x[j] = out[order[j]] = value * (1.0 / L[at])
     return out
@@ -66,7 +66,7 @@ def solve(
 
 @kernel(fastmath=_REORDER)
 def supernodal_inverse(
-    start: Array, row_start: Array, count: Array, rows: Array, L: Array, panels: Array, Z: Array
+    start: Array, row_start: Array, height: Array, rows: Array, L: Array, panels: Array, Z: Array
 ) -> None:
     """Fill `Z` with (L L')^-1 on the pattern of L, by Takahashi's recursion on dense panels.
 
@@ -75,13 +75,13 @@ def supernodal_inverse(
     """
     tallest = widest = 0
     for s in range(len(panels) - 1):
-        tallest = max(tallest, np.int64(count[panels[s]]))
+        tallest = max(tallest, int(height[panels[s]]))
         widest = max(widest, panels[s + 1] - panels[s])
     square, place = np.empty(tallest * tallest), np.empty(tallest, np.uint32)
     strip, product = np.empty(widest * tallest), np.empty(widest * tallest)
     for s in range(len(panels) - 2, -1, -1):
         first, end = panels[s], panels[s + 1]
-        w, r = end - first, np.int64(count[end - 1]) - 1
+        w, r = end - first, np.int64(height[end - 1]) - 1
         below = rows[row_start[end - 1] + 1 :]
         front = square[: r * r].reshape(r, r)
         anchor = np.int64(0)
@@ -129,13 +129,13 @@ def supernodal_inverse(
 
 
 @kernel
-def locate(start: Array, row_start: Array, count: Array, rows: Array, i: Array, j: Array) -> Array:
+def locate(start: Array, row_start: Array, height: Array, rows: Array, i: Array, j: Array) -> Array:
     """Return where the entries (i, j), or their mirror images, lie among the values."""
     found = np.empty(len(i), np.uint32)
     for e in range(len(i)):
         row, column = max(i[e], j[e]), min(i[e], j[e])
         low = first = np.int64(row_start[column])
-        high = first + count[column]
+        high = first + height[column]
         while low < high:
             middle = (low + high) // 2
             if rows[middle] < row:

@@ -8,14 +8,14 @@ import numpy as np
 class Layout(NamedTuple):
     """Columns of a lower triangular factor; this fits band, compressed and supernodal storage.
 
-    Column j has ``count[j]`` entries, the diagonal first. Their values begin at ``start[j]`` and
+    Column j has ``height[j]`` entries, the diagonal first. Their values begin at ``start[j]`` and
     their sorted row numbers at ``rows[row_start[j]]``. The arrays are unsigned, which spares the
     compiled loops a check for negative indices.
     """
 
     start: np.ndarray
     row_start: np.ndarray
-    count: np.ndarray
+    height: np.ndarray
     rows: np.ndarray
 
     @classmethod

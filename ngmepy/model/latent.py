@@ -12,7 +12,7 @@ from ngmepy.model.problem import Term
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.noise.families import as_noise, ngme_noise
 from ngmepy.operators import Sites, Structure
-from ngmepy.priors import attach
+from ngmepy.prior_laws import attach
 from ngmepy.rtext import indent
 from ngmepy.spec import one_of
 
@@ -58,7 +58,7 @@ def _sites(
         replicate[rows],
         n_replicates,
         group,
-        rows,
+        np.where(rows < n_fitted, rows, rows - n_fitted),  # new rows are counted on their own
         rows < n_fitted,
     )
     for each in maps:

@@ -44,7 +44,7 @@ class Measurement(NoiseRows):
         rows = cls(**vars(NoiseRows.of(noise, np.ones(len(replicate)), replicate)))
         if noise.corr_measurement:
             rows.pairs = _pairs(np.asarray(noise.index_corr).ravel(), replicate)
-            if rows.V is not None and (rows.V[rows.pairs[0]] != rows.V[rows.pairs[1]]).any():
+            if (rows.V[rows.pairs[0]] != rows.V[rows.pairs[1]]).any():
                 raise ValueError("correlated rows must have the same V")
             if "sigma_normal" in rows.blocks:
                 raise ValueError("normal_nig noise cannot be correlated")
@@ -61,10 +61,23 @@ class Measurement(NoiseRows):
             self,
             h=self.h[rows],
             group=np.unique(self.group[rows], return_inverse=True)[1],
-            V=None if self.V is None else self.V[rows],
+            V=self.V[rows],
             pairs=pairs[:, (pairs >= 0).all(axis=0)],
-            subset=rows,
+            subset=rows if self.subset is None else self.subset[rows],
         )
+
+    def moments(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's mean and, where V is known, its variance."""
+        V = (
+            self.V
+            if self.noise.fix_V
+            else self.law.mean(self.shape(values, self.h))
+            if self.law
+            else self.h
+        )
+        sigma, normal = self.value("sigma", values), self.value("sigma_normal", values)
+        skew = self.value("mu", values) * (V - 1) if "mu" in self.blocks else 0 * self.h
+        return skew, sigma**2 * V + normal**2
 
     def correlation(self, values: Values) -> float:
         """Return the correlation within a pair."""

@@ -34,7 +34,7 @@ class Mixing:
             if rows.shares is None:
                 own, first[rows] = rows.leaders(), self.size
                 leaders.append(np.arange(n_rows)[at][own])
-                start.append(np.ones(len(own)) if rows.V is None else (rows.V / rows.h)[own])
+                start.append((rows.V / rows.h)[own])
                 self.laws.append((rows.law, slice(self.size, self.size + len(own))))
                 self.size += len(own)
             self.group[at] = first[rows.shares or rows] + rows.group

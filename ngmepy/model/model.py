@@ -11,7 +11,7 @@ from ngmepy.model.problem import Problem
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.operators.matrices import Matrix, eye, place
 from ngmepy.parameters import Block, differentiate, natural, spans
-from ngmepy.priors import attach, log_prior
+from ngmepy.prior_laws import attach, log_prior
 
 
 class Model:
@@ -67,6 +67,17 @@ class Model:
     def gaussian(self) -> bool:
         """Whether the data are jointly normal."""
         return all(rows.law is None for rows in self.noises)
+
+    @property
+    def has_simple_residuals(self) -> bool:
+        """Whether the model is Gaussian, with independent measurement errors of mean 0."""
+        return self.gaussian and not (self.measurement.pairs.size or self.measurement.noise.fix_V)
+
+    def named_noises(self) -> dict[str, NoiseRows]:
+        """Return `noises` by the prefix of their parameters' labels."""
+        first = (next(iter(rows.blocks.values())) for rows in self.noises)
+        prefixes = (self.labels[self.at[block].start].rpartition(".")[0] for block in first)
+        return dict(zip(prefixes, self.noises, strict=True))
 
     def values(self, theta: np.ndarray) -> Values:
         """Split `theta` by block."""

@@ -40,9 +40,9 @@ class Point:
         self.values = values = model.values(theta)
         n_rows, raw = system.pattern.shape[0], np.empty(system.pattern.size)
         self.h, self.scale = h, scale = np.ones((2, n_rows))
-        for latent, own, at in zip(model.latents, model.columns, system.entries, strict=False):
+        for latent, own, entries in zip(model.latents, model.columns, system.entries, strict=False):
             operator = theta[model.operator_span(latent)]
-            raw[at], h[own] = latent.structure.K(operator), latent.structure.h_at(operator)
+            raw[entries], h[own] = latent.structure.K(operator), latent.structure.h_at(operator)
         raw[system.entries[-1]] = (
             system.lift(system.lower, model.Z(theta)) if system.lift and model.Z else system.lower
         )
@@ -73,6 +73,15 @@ class Point:
             array[second] = (array[second] - self._rho * array[first]) / self._root
         return array
 
+    def _unwhiten(self, gradient: np.ndarray, pairs: list[np.ndarray] | np.ndarray) -> np.ndarray:
+        """Apply the transpose of `_whiten`."""
+        first, second = pairs
+        if len(first):
+            gradient = gradient.copy()
+            gradient[second] /= self._root
+            gradient[first] -= self._rho * gradient[second]
+        return gradient
+
     @cached_property
     def _operators(self) -> list[tuple[float, np.ndarray, np.ndarray]]:
         """For each term: log |det K|, its gradient, and the derivatives of K's entries."""
@@ -95,31 +104,38 @@ class Point:
         change[self.system.data] = column
         return self._whiten(change * self.scale, self.system.pair_rows)
 
+    def beta_score(self, by_d: np.ndarray) -> np.ndarray:
+        """Carry a gradient in d back to the fixed effects."""
+        system = self.system
+        return (self._unwhiten(by_d, system.pair_rows) * self.scale)[system.data] @ system.X
+
     def move_beta(self, change: np.ndarray) -> None:
         """Add `change` to the fixed effects."""
-        system, (B, d, gamma) = self.system, self._scaled
+        system, d = self.system, self._scaled[1]
         self.theta = self.theta.copy()
         self.theta[system.model.at[system.model.beta]] += change
         d[system.data] += self.scale[system.data] * (system.X @ change)
         self.state = self.state._replace(d=self._whiten(d, system.pair_rows))
 
-    def score(self, adjoint: State) -> np.ndarray:
-        """Return the gradient in theta of log_jacobian plus a function with gradient `adjoint`."""
+    def score(self, adjoint: State, jacobian: float = 1.0) -> np.ndarray:
+        """Return the gradient in theta of a function with gradient `adjoint`.
+
+        That of `log_jacobian` is added, `jacobian` times.
+        """
         system, model, rho, root = self.system, self.system.model, self._rho, self._root
-        score, gradients = np.zeros(len(self.theta)), [array.copy() for array in adjoint[:3]]
+        score = np.zeros(len(self.theta))
         if n_pairs := system.pair_rows.shape[1]:
-            by_rho = n_pairs * rho
-            for g, array, (first, second) in zip(gradients, self.state, self._pairs, strict=False):
+            by_rho = jacobian * n_pairs * rho
+            for g, array, (first, second) in zip(adjoint, self.state, self._pairs, strict=False):
                 by_rho += g[second] @ (rho * array[second] - root * array[first])
-                g[second] /= root
-                g[first] -= rho * g[second]
             score[model.at[system.measurement.blocks["rho"]]] = by_rho / 2
+        gradients = map(self._unwhiten, adjoint, self._pairs)
         (gB, gd, g_gamma), (B, d, gamma) = gradients, self._scaled
 
         # By row, the gradients in the logarithms of sigma_normal, sigma, eta and h.
         by_normal = 2 * adjoint.nugget * self._normal
         by_entries = np.bincount(system.pattern.rows, gB * B, len(d))
-        by_sigma = -(1 + by_entries + gd * d + g_gamma * gamma + by_normal)
+        by_sigma = -(jacobian + by_entries + gd * d + g_gamma * gamma + by_normal)
         by_eta = np.zeros(len(d))
         by_eta[system.mixing.leaders] = adjoint.eta * self.state.eta
         by_h = (by_sigma + by_normal) / 2 + g_gamma * gamma
@@ -135,13 +151,13 @@ class Point:
             for role in rows.noise.parameters:
                 basis, slope = rows.basis(rows.blocks[role]), slopes[role]
                 score[model.at[rows.blocks[role]]] = slope.sum() if basis is None else slope @ basis
-        score[model.at[model.beta]] = (gd * self.scale)[system.data] @ system.X
+        score[model.at[model.beta]] = self.beta_score(adjoint.d)
 
-        gB *= self._entry_scale
+        gB = gB * self._entry_scale
         terms = zip(model.latents, model.columns, system.entries, self._operators, strict=False)
-        for latent, own, entries, (_, slope, jacobian) in terms:
+        for latent, own, entries, (_, slope, derivatives) in terms:
             span = model.operator_span(latent)
-            score[span] = slope + jacobian @ gB[entries]
+            score[span] = jacobian * slope + derivatives @ gB[entries]
             if log_h := latent.structure.log_h:
                 score[span] += differentiate(log_h, self.theta[span])[1] * by_h[own].sum()
         if system.lift and (Z := model.Z):

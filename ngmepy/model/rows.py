@@ -26,8 +26,8 @@ class NoiseRows:
     h : ndarray
     group : ndarray
         The mixing variable v of each row, where V = h v, numbered from 0.
-    V : ndarray, optional
-        The user's V.
+    V : ndarray
+        The user's V, or else h.
     shares : NoiseRows, optional
         Other rows, whose mixing variables these use.
     subset : ndarray, optional
@@ -38,7 +38,7 @@ class NoiseRows:
     blocks: dict[str, Block]
     h: np.ndarray
     group: np.ndarray
-    V: np.ndarray | None
+    V: np.ndarray
     shares: "NoiseRows | None" = None
     subset: np.ndarray | None = None
 
@@ -47,7 +47,7 @@ class NoiseRows:
         cls, noise: ngme_noise, h: np.ndarray, replicate: np.ndarray, copies: int = 1
     ) -> "NoiseRows":
         """Lay `noise` out on rows with these `h`, which belong to these replicates."""
-        blocks, V = noise.blocks(len(h), copies), None
+        blocks, V = noise.blocks(len(h), copies), h
         if noise.V is not None:
             if len(V := numbers(noise.V, "V", 0)) not in (1, len(h), len(h) / copies):
                 raise ValueError(f"V has {len(V):,} values but {len(h):,} are needed")
@@ -70,6 +70,10 @@ class NoiseRows:
     def additive(self) -> bool:
         """Whether the shape of v grows with h."""
         return self.law is not None and self.law.additive and not self.noise.single_V
+
+    def given(self) -> Values:
+        """Return the parameters as they were specified."""
+        return {block: block.value for block in self.blocks.values()}
 
     def basis(self, block: Block) -> np.ndarray | None:
         """Return the basis of `block` on these rows."""
@@ -99,7 +103,7 @@ class NoiseRows:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the noise and v = V / h, a column for each draw. A given `v` is kept."""
         if self.law is None:
-            v = np.ones((len(h), 1)) if self.V is None else (self.V / h)[:, None]
+            v = (self.V / h)[:, None] if self.noise.fix_V else np.ones((len(h), 1))
         elif v is None:
             eta = self.shape(values, h)[self.leaders()]
             v = self.law.draw(np.repeat(eta[:, None], draws, axis=1), rng)[self.group]

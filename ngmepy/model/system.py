@@ -89,9 +89,9 @@ class System:
     def _pin(self) -> sparse.csr_array:
         """Return rows that hold each known W in place."""
         known, weight = np.zeros((2, sum(each.A.shape[1] for each in self.model.latents)))
-        for latent, at in zip(self.model.latents, self.model.nodes, strict=True):
+        for latent, own in zip(self.model.latents, self.model.nodes, strict=True):
             if latent.term.fix_W and (W := latent.term.W) is not None:
-                known[at], weight[at] = W, _PIN / (np.abs(W).max() or 1.0)
+                known[own], weight[own] = W, _PIN / (np.abs(W).max() or 1.0)
         at = np.flatnonzero(weight)
         self.pinned, self.pin_jacobian = (weight * known)[at], float(np.log(weight[at]).sum())
         return sparse.csr_array((weight[at], (np.arange(len(at)), at)), (len(at), len(known)))

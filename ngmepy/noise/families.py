@@ -9,7 +9,7 @@ from ngmepy.noise.law import Law
 from ngmepy.noise.nig import InverseGaussian
 from ngmepy.noise.student import InverseGamma
 from ngmepy.parameters import Block, correlation, identity, linear, scalar, stack
-from ngmepy.priors import attach
+from ngmepy.prior_laws import attach
 from ngmepy.rtext import assignment, indent
 from ngmepy.spec import arguments, either, number, one_of, specification
 

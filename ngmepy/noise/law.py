@@ -31,6 +31,10 @@ class Law:
         """Return d log p(v) / d eta, which is linear in log v, v and 1 / v."""
         raise NotImplementedError
 
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        """Return the mean of v."""
+        return np.ones(eta.shape)
+
     def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return one v for each eta."""
         raise NotImplementedError

@@ -21,5 +21,8 @@ class InverseGamma(Law):
 
         return (np.log(eta / 2) + 1 - digamma(eta / 2) - log_v - inverse_v) / 2
 
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return np.divide(eta, eta - 2, out=np.full(eta.shape, np.inf), where=eta > 2)
+
     def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return 1 / rng.gamma(eta / 2, 2 / eta)

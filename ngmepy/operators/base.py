@@ -1,7 +1,7 @@
 """What every latent model provides."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -60,7 +60,7 @@ class Structure:
     blocks: list[Block]
     domain: Domain
     Z: Matrix | None = None
-    replicate: np.ndarray = field(default=None)  # type: ignore[assignment]
+    replicate: np.ndarray = None  # type: ignore[assignment]
     field_names: tuple[str, ...] = ()
     field_of: np.ndarray | None = None
     common_noise: bool = False

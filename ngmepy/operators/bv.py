@@ -62,7 +62,9 @@ class _Bivariate(Operator):
         sites = replace(sites, integer=any(model.integer for model in fields.values()))
         parts = [model.build(sites) for model in fields.values()]
         first, second = parts
-        if first.K.shape != second.K.shape or not np.array_equal(*(p.domain.loc for p in parts)):
+        if first.K.shape != second.K.shape or not np.array_equal(
+            first.domain.loc, second.domain.loc
+        ):
             raise ValueError("the two sub-models must have the same nodes; give them one mesh")
         if any(part.field_names or part.log_h or part.own_scale for part in parts):
             raise ValueError("a sub-model cannot be bivariate, a random effect or 'spacetime'")
@@ -161,7 +163,13 @@ def _angle(theta: Any, fixed: bool = False, hidden: bool = False) -> Block:
 
 
 def _scales(name: str, values: tuple[Any, Any], shift: int, hidden: bool = False) -> list[Block]:
-    options = {"shift": shift, "fixed": hidden, "hidden": hidden, "link": np.exp, "role": "scale"}
+    options: dict[str, Any] = {
+        "shift": shift,
+        "fixed": hidden,
+        "hidden": hidden,
+        "link": np.exp,
+        "role": "scale",
+    }
     logs = [
         None if x is None else np.log(number(x, f"{name}{k + 1}", 0)) for k, x in enumerate(values)
     ]

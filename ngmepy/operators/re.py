@@ -8,17 +8,9 @@ from scipy import sparse
 from ngmepy.operators.base import Operator, Structure
 from ngmepy.operators.domain import Domain, Sites
 from ngmepy.operators.matrices import Matrix
-from ngmepy.parameters import Block
+from ngmepy.parameters import Block, standardiser
 from ngmepy.rtext import matrix_lines
 from ngmepy.spec import numbers, specification
-
-
-def _standardiser(covariates: np.ndarray) -> np.ndarray:
-    """Return the lower triangular T for which `covariates` T^-1 has orthonormal columns."""
-    T = np.linalg.qr(covariates[:, ::-1] / np.sqrt(len(covariates)), mode="r")[::-1, ::-1]
-    if T.shape[0] < T.shape[1] or (abs(T.diagonal()) <= 1e-10 * abs(T).max(axis=0)).any():
-        raise ValueError("the covariates of the random effect are linearly dependent")
-    return T * np.sign(T.diagonal())[:, None]
 
 
 @specification
@@ -61,11 +53,13 @@ class re(Operator):
         if len(given) != len(i):
             raise ValueError(f"theta_K has {len(given)} values but {q} effects need {len(i)}")
         # The fit sees standardised covariates, so that their units and origins do not matter.
-        T = _standardiser(X if sites.map is None else X[sites.fitted])
+        fitted = X if sites.map is None else X[sites.fitted]
+        T = standardiser(fitted[:, ::-1], "the covariates of the random effect")[::-1, ::-1]
+        shown = np.triu_indices(q)
         block = Block(
-            [f"Sigma_{a + 1}{b + 1}" for a, b in zip(i, j, strict=True)],
+            [f"Sigma_{a + 1}{b + 1}" for b, a in zip(*shown, strict=True)],
             flatten(triangle(given) @ np.linalg.inv(T)),
-            link=lambda theta: covariance(theta)[i, j],
+            link=lambda theta: covariance(theta)[shown],
             given=self.theta_K is not None,
             guesses=[np.zeros(len(i))],
             shift=-1 * (i == j),

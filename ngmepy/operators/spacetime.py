@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ngmepy.mesh import directional_fem
+from ngmepy.mesh import Mesh2D, directional_fem
 from ngmepy.operators.base import Operator, Structure
 from ngmepy.operators.domain import Domain, Sites
 from ngmepy.operators.matrices import Matrix, constant, diagonal, log_determinant
@@ -58,7 +58,7 @@ class spacetime(Operator):
     def build(self, sites: Sites) -> Structure:
         (times, mesh), (when, where) = mesh_pair(self.mesh), sites.pair()
         time, space = Domain.of(times, when, "after"), Domain.of(mesh, where, "never", (2,))
-        if space.loc.ndim != 2 or not (time.position > 0).any():
+        if not isinstance(plane := space.meshes[0], Mesh2D) or not (time.position > 0).any():
             raise ValueError("mesh must be a list of two or more times and a 2-D mesh")
         alpha, diffusion = one_of(self.alpha, "alpha", (2, 4)), number(self.lambda_, "lambda", 0)
         (c, G), m, lengths = space.fem(), space.n, space.lengths()
@@ -81,7 +81,7 @@ class spacetime(Operator):
                 raise ValueError("shared_theta_gamma needs two bases of one width")
             gamma[1].tie = gamma[0]
         blocks = [cc, kappa, *gamma]
-        own, fem = spans(blocks)[2:], directional_fem(space.meshes[0])
+        own, fem = spans(blocks)[2:], directional_fem(plane)
 
         def velocity(axis: int, theta: np.ndarray) -> np.ndarray:
             return gamma[axis].spread(theta[own[axis]])

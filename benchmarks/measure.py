@@ -1,0 +1,37 @@
+"""Timing one case; this runs in a process of its own."""
+
+import importlib
+import os
+import pkgutil
+import resource
+import time
+import warnings
+from pathlib import Path
+
+from benchmarks.case import CASES
+
+
+def load_cases() -> None:
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if module.name.endswith("_cases"):
+            importlib.import_module(f"benchmarks.{module.name}")
+
+
+def cpu_seconds() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def measure(name: str, size: int) -> tuple[float, float, float]:
+    """Return the least CPU and wall seconds of up to five warm calls, and the peak megabytes."""
+    warnings.simplefilter("ignore")
+    load_cases()
+    CASES[name].prepare(CASES[name].sizes[0])()  # compiles, or loads the compiled code
+    call = CASES[name].prepare(size)
+    runs: list[tuple[float, float]] = []
+    while len(runs) < 5 and sum(wall for _, wall in runs) < 1.0:
+        cpu, wall = cpu_seconds(), time.perf_counter()
+        call()
+        runs.append((cpu_seconds() - cpu, time.perf_counter() - wall))
+    who = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    return *min(runs), max(resource.getrusage(each).ru_maxrss for each in who) / 1024

@@ -1,0 +1,106 @@
+"""The latent fields given the data, at fixed parameters."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from _fieldquake.progress import progress
+from _fieldquake.threads import single_threaded_blas
+from ngmepy.inference.gibbs import Sampler
+from ngmepy.model.model import Model
+from ngmepy.model.point import Point
+from ngmepy.model.system import System
+
+MAX_STORED = 1_000_000_000
+
+
+class Draws(NamedTuple):
+    """Draws of the stacked W and V, one a column, and the mean of W."""
+
+    W: np.ndarray
+    V: np.ndarray
+    mean: np.ndarray
+
+
+def check_draws(size: int, n: int) -> None:
+    """Refuse more draws than can be held."""
+    if size * n > MAX_STORED:
+        raise ValueError(
+            f"{n:,} draws of {size:,} values exceed the limit of {MAX_STORED:,} numbers"
+        )
+
+
+def exact_moments(
+    model: Model, theta: np.ndarray, targets: sparse.csr_array, observed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the posterior mean and variance of ``targets @ W`` in a Gaussian model."""
+    system = System(model, observed, targets)
+    state, gram = Point(system, theta).state, system.gram
+    weight = 1 / (1 + state.nugget)
+    weight[system.targets] = 0
+    with single_threaded_blas():
+        gram.factorize(state.B, weight)
+        mean, variance = gram.multiply(gram.regress(state.d)), gram.covariances()[1]
+    return mean[system.targets], variance[system.targets].clip(0)
+
+
+def leave_one_out(model: Model, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the error and variance of each response, predicted from all the others.
+
+    For a Gaussian model with independent measurements: with l a row's leverage, they are its
+    residual and its noise variance, each over 1 - l.
+    """
+    system = System(model)
+    point, gram = Point(system, theta), system.gram
+    with single_threaded_blas():
+        gram.factorize(point.state.B, 1 / (1 + point.state.nugget))
+        e, leverage = (
+            gram.multiply(gram.regress(point.state.d)) - point.state.d,
+            gram.covariances()[1],
+        )
+    spare, scale = 1 - leverage[system.data], point.scale[system.data]
+    return e[system.data] / scale / spare, 1 / scale**2 / spare
+
+
+def draw_posterior(
+    model: Model,
+    theta: np.ndarray,
+    n: int,
+    burn_in: int,
+    rng: np.random.Generator,
+    *,
+    observed: np.ndarray | None = None,
+    nodes: Any = slice(None),
+    rows: Any = slice(0),
+    thinning: int = 1,
+) -> Draws:
+    """Return `n` successive draws of W at `nodes`, and of V in `rows` of the stacked operators.
+
+    The mean averages the exact means given V, so it has less noise than that of the draws.
+    """
+    system = System(model, observed)
+    point, mixing = Point(system, theta), system.mixing
+    sampler, Z = Sampler(system.gram, mixing, point.state), model.Z and model.Z.at(theta)
+    known = point.h.copy()
+    for noise, at in system.noises:
+        known[at] = noise.V if noise.noise.fix_V else known[at]
+    known, group = known[rows], mixing.group[rows]
+
+    def field(x: np.ndarray) -> np.ndarray:
+        return (x if Z is None else Z @ x)[nodes]
+
+    total = np.zeros(system.gram.n)
+    check_draws(size := len(field(total)) + len(known), n)
+    W, V = np.empty((n, size - len(known))), np.empty((n, len(known)))
+    with single_threaded_blas():
+        v = sampler.burn(mixing.start, burn_in if mixing.size else 0, rng)
+        for k in progress(range(n), desc="sampling"):
+            v = sampler.burn(v, thinning - 1, rng)
+            if mixing.size or not k:
+                variance, target = sampler.condition(v)
+                mean = system.gram.regress(target)
+            total += mean
+            V[k] = known * np.append(v, 1.0)[group]
+            W[k] = field(sampler.advance(v, variance, target, rng))
+    return Draws(W.T, V.T, field(total / n))
