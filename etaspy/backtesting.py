@@ -127,7 +127,8 @@ def backtest(
     # A fit is mostly Python, so only processes help, and only a long job pays for them.
     workers = "processes" if n_periods * max(len(events), 1000) > 50_000 else "threads"
     periods = map_tasks(_period, tasks, n_jobs, workers)
-    table = pd.DataFrame(list(progress(periods, total=n_periods, desc="backtesting")))
+    with warnings.catch_warnings(action="ignore", category=EtasWarning):  # threads share filters
+        table = pd.DataFrame(list(progress(periods, total=n_periods, desc="backtesting")))
     if short := (~table["converged"]).sum():
         warn(f"{short} of {n_periods} fits fell short of ess = {ess}", ConvergenceWarning)
     return Backtest(table)

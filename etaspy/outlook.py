@@ -69,7 +69,8 @@ def forecast_table(
     """
     horizons = HORIZONS if horizons is None else horizons
     if not isinstance(horizons, Mapping):
-        horizons = {f"{length:g} day{'s' * (length != 1)}": length for length in np.ravel(horizons)}
+        lengths = [number(length, "a horizon") for length in np.ravel(horizons)]
+        horizons = {f"{length:g} day{'s' * (length != 1)}": length for length in lengths}
     spans = sorted((number(days, "a horizon", above=0), name) for name, days in horizons.items())
     count(len(spans), "the number of horizons", most=400)
     ensemble = ensemble_after(fit, spans[-1][0], n_cat, Mmax, max_events, seed)

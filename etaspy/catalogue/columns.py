@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 # Spellings in order of preference, without case, accents, punctuation or units.
 _PARTS = {
     "year": "year yr yyyy yyy yy y anno ano jahr annee yil 年",
-    "month": "month mon mo mm m mese mes monat mois ay 月",
+    "month": "month mon mo mese mes monat mois ay 月",
     "day": "day da dy dd d giorno dia tag jour gun 日",
-    "hour": "hour hr ho hh h hours ora hora stunde heure saat 時 时",
-    "minute": "minute min mi mn mm m minutes minuto dakika 分",
+    "hour": "hour hr ho hh h ora hora stunde heure saat 時 时",
+    "minute": "minute min mi mn minutes minuto dakika 分",
     "second": "second sec se sc ss s seconds secs secondo segundo sekunde seconde saniye 秒",
 }
 _WHOLE = {
@@ -69,32 +69,27 @@ def find_roles(headings: Sequence[str], mapped: Mapping[str, str | int]) -> dict
     # Where a file has local time and UTC, take UTC.
     order = sorted(range(len(headings)), key=lambda i: "utc" not in folded[i])
 
-    def claim(role: str, after: int = -1) -> None:
-        if role not in mapped:
-            free = [i for i in order if i > after and i not in roles.values()]
-            hits = (i for name in _SPELLINGS[role] for i in free if name in forms[i])
-            if (position := next(hits, None)) is not None:
-                roles[role] = position
+    def claim(role: str, spellings: Sequence[str], places: Sequence[int] = order) -> None:
+        free = [i for i in places if i not in roles.values()]
+        hits = (i for name in spellings for i in free if name in forms[i])
+        if role not in roles and role not in mapped and (hit := next(hits, None)) is not None:
+            roles[role] = hit
 
-    # "mm" and "m" mean month after the year, minute after the hour, and otherwise magnitude.
-    before = dict(roles)
-    for part, follows in zip(_PARTS, (None, "year", None, None, "hour", "minute"), strict=True):
-        claim(part, roles.get(follows, -1) if follows else -1)
-        if part == "month" and part not in roles:
-            claim(part)
-        if part == "hour" and not {"year", "month", "day"} <= roles.keys():
-            roles = dict(before)
-            claim("hour")
-        if part == "minute" and not {"hour", "minute"} <= roles.keys():
-            roles = {k: i for k, i in roles.items() if k in mapped or k not in ("hour", "minute")}
-            break
-    if "minute" in roles and "year" not in roles and folded[roles["minute"]] == "m":
-        roles = dict(before)
+    # Naming the time's column, or its parts, rules out the other way of giving it.
+    whole, parts = mapped.keys() & {"ts", "time"}, mapped.keys() & _PARTS.keys()
+    for role in _PARTS:
+        claim(role, _SPELLINGS[role])
+    # "mm" and "m" are the minute just after the hour, the month beside a year, or a magnitude.
+    if "hour" in roles and roles.keys() & {"day", "second"}:
+        claim("minute", ("mm", "m"), range(len(headings))[roles["hour"] + 1 :][:1])
+    if {"year", "day"} <= roles.keys():
+        claim("month", ("mm", "m"))
+    if whole or ("minute" not in roles and "day" not in roles):  # a lone H is a depth
+        for role in {"hour", "minute", "second"} - parts:
+            roles.pop(role, None)
     for role in _WHOLE:
-        if role in ("ts", "date", "time") and role not in mapped and mapped.keys() & {"ts", "year"}:
-            continue
-        if role != "ts" or not mapped.keys() & {"time", "date"}:
-            claim(role)
+        if not (role in ("ts", "time") and (whole or "hour" in parts)):
+            claim(role, _SPELLINGS[role])
     return roles
 
 

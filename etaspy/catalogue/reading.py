@@ -54,7 +54,7 @@ def _read(
         start = text[:2000]
         if not start.strip():
             raise ValueError("it is empty")
-        if "\0" in start:
+        if start.count("\0") > len(start) / 50:
             raise ValueError("it is not text in this encoding; for UTF-16 set encoding='utf-16'")
         if _BULLETIN.match(start):
             return read_bulletin(content, options.notes)

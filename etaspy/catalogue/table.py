@@ -25,6 +25,7 @@ class Table:
 
     cells: pd.DataFrame
     headings: dict[str, str]
+    skipped: list[int]
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -51,7 +52,7 @@ def _rows(lines: list[str], first: int, separator: str) -> Iterator[tuple[int, l
 
 
 def _spaced(lines: list[str]) -> list[str]:
-    return [line.replace("\t", " ").strip() + "\n" for line in lines]
+    return [" ".join(line.split()) + "\n" for line in lines]
 
 
 def _layouts(
@@ -60,7 +61,8 @@ def _layouts(
     """Yield the first line of data, separator, headings and roles of each possible header."""
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in separators:
-            text = _spaced([line])[0] if separator == " " else line
+            # A unit set apart, as in "Depth (km)", is not a column.
+            text = re.sub(r" (?=[(\[])", "", _spaced([line])[0]) if separator == " " else line
             headings = [cell.strip() for cell in split(text.lstrip("#%! "), separator)]
             if not 1 < len(headings) <= _MAX_COLUMNS:
                 continue
@@ -103,7 +105,7 @@ def find_table(text: str, mapped: Mapped, sep: str | None) -> Table | None:
     separators = _SEPARATORS if sep is None else (sep or " ",)
     by_position = mapped and all(isinstance(at, int) for at in mapped.values())
     layouts = [] if by_position else list(_layouts(lines, mapped, separators))
-    # A title may mention time and magnitude too; the header is the line that is most all names.
+    # A title may mention time and magnitude too; the header names the most, in the fewest words.
     best = max(
         layouts, key=lambda each: (len(each[3]), each[1] != " ", -len(each[2])), default=None
     )
@@ -119,11 +121,16 @@ def find_table(text: str, mapped: Mapped, sep: str | None) -> Table | None:
     # With spaces, only a last column of free text may have more words than its heading.
     overflows = separator == " " and max(positions) < width - 1
     header = lines[first - 1] if layouts else None
-    numbers, picked = [], []
+    numbers, picked, skipped = [], [], []
     for line, row in _rows(lines, first, separator):
-        if not row or lines[line - 1] == header or re.match(r"\s*(#\D|#$|</?\w+>)", row[0]):
+        if not row or lines[line - 1] == header:
             continue
-        if len(row) != width:
+        if row[0].lower().rstrip(": ") in ("total", "sum"):
+            skipped.append(line)
+            continue
+        if len(row) != width or separator == " ":
+            if re.match(r"#\D|#$|</?\w+>", row[0]):
+                continue
             short = separator == " " and 2 < len(row) <= max(positions)
             long = not overflows and any(map(str.strip, row[width:]))
             if ((short or long) and row[0][:1] in "0123456789-") or (long and separator != " "):
@@ -134,15 +141,13 @@ def find_table(text: str, mapped: Mapped, sep: str | None) -> Table | None:
     cells = pd.DataFrame(picked, numbers, list(roles), dtype=str)
     for role in roles:
         cells[role] = cells[role].str.strip()
-    return Table(
-        cells[(cells != "").any(axis=1)], {role: headings[at] for role, at in roles.items()}
-    )
+    names = {role: headings[at] for role, at in roles.items()}
+    return Table(cells[(cells != "").any(axis=1)], names, skipped)
 
 
 def sheets_as_text(content: bytes, sheet: str | int | None) -> Iterator[str]:
     """Yield each sheet of a workbook as tab-separated text, so that one reader serves both."""
     with pd.ExcelFile(io.BytesIO(content)) as book:
         for name in book.sheet_names if sheet is None else [sheet]:
-            yield book.parse(name, header=None, dtype=object).to_csv(
-                sep="\t", header=False, index=False
-            )
+            cells = pd.read_excel(book, name, header=None, dtype=object)
+            yield cells.to_csv(sep="\t", header=False, index=False)

@@ -23,6 +23,7 @@ def marginals_plot(curves: pd.DataFrame) -> p9.ggplot:
         p9.ggplot(curves, p9.aes("x", "y"))
         + p9.geom_line()
         + p9.facet_wrap("param", scales="free")
+        + p9.geom_hline(yintercept=0, color="grey")
         + p9.scale_x_continuous(breaks=_ticks)
         + p9.labs(x="Value", y="Posterior density")
         + p9.theme_bw()
@@ -45,7 +46,7 @@ def count_plot(table: pd.DataFrame, observed: int, shaded: bool) -> p9.ggplot:
 def _contours(x: np.ndarray, y: np.ndarray, limits: list[np.ndarray]) -> list[np.ndarray]:
     """Lines around the densest 25%, 50%, 75% and 90% of the samples."""
     counts, across, up = np.histogram2d(x, y, 64, limits)
-    density = gaussian_filter(counts, 7 * len(x) ** (-1 / 6))
+    density = gaussian_filter(counts, 10 * len(x) ** (-1 / 6))
     heights = np.sort(density.ravel())[::-1]
     levels = heights[np.searchsorted(heights.cumsum() / heights.sum(), [0.25, 0.5, 0.75, 0.9])]
     lines = contour_generator((across[1:] + across[:-1]) / 2, (up[1:] + up[:-1]) / 2, density.T)

@@ -47,7 +47,7 @@ def _curves_plot(rows: np.ndarray, heights: Any, t_end: float, n_breaks: int) ->
 
     return (
         p9.ggplot()
-        + lines(rates[:300], color="grey", alpha=0.5)
+        + lines(rates[:300], color="#bbbbbb", alpha=0.5)
         + lines(np.quantile(rates, [0.025, 0.975], axis=0), color="black")
         + p9.labs(x="Time since the event", y="Relative rate")
         + p9.theme_bw()

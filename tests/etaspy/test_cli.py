@@ -1,0 +1,108 @@
+import html.parser
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+
+import etaspy
+from etaspy.cli import main
+from tests.etaspy.support import simulate
+
+SCRIPT = "<script>alert(1)</script>"
+MODEL = "--mu 0.5 --K 1 --alpha 1.4 --c 0.05 --p 1.25 --beta 2.3 --M0 2.5"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    events = simulate(T2=200)
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(events["ts"], "D")
+    table = pd.DataFrame({"time": dates, "mag": events["magnitudes"], "type": SCRIPT})
+    table.to_csv("events.csv", index=False)
+    return tmp_path
+
+
+def run(line):
+    return main(line.split())
+
+
+def test_simulate_fit_forecast(capsys):
+    assert run(f"simulate {MODEL} --T2 300 --impose 100 5 --seed 1 -o s.csv") == 0
+    expected = simulate(T2=300, Ht=[[100, 5]])
+    pd.testing.assert_frame_equal(pd.read_csv("s.csv"), expected)
+    assert run("fit s.csv --M0 2.5 --start 0 --end 300 --method mle -o fit.npz") == 0
+    fit = etaspy.fit_mle(expected, 2.5, 0, 300)
+    assert capsys.readouterr().out.strip() == fit.summary()
+    assert run("forecast fit.npz --n-cat 200 --horizons 7 --seed 2 -o table.csv") == 0
+    assert "after day 300" in capsys.readouterr().out
+    table = etaspy.forecast_table(fit, horizons=[7], n_cat=200, seed=2)
+    pd.testing.assert_frame_equal(pd.read_csv("table.csv"), table)
+    assert run("simulate fit.npz --T2 50") == 0
+    assert capsys.readouterr().out.startswith("ts,magnitudes,gen")
+    assert run("forecast fit.npz --M0 3") == 1
+
+
+def test_report_is_self_contained_and_text_stays_text(folder):
+    assert main(["report", "events.csv", "-o", "r.html", "--n-cat", "200", "--title", SCRIPT]) == 0
+    tags, text = [], []
+    parser = html.parser.HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = text.append
+    parser.feed((folder / "r.html").read_text("utf-8"))
+    assert "script" not in dict(tags)
+    assert text.count(SCRIPT) == 7  # the title twice, and the five largest events
+    links = [each.get("src") or each.get("href") for _, each in tags if {"src", "href"} & set(each)]
+    assert sum(link.startswith("data:image/png") for link in links) == 4
+    sections = ["#" + each["id"] for tag, each in tags if tag == "h2"]
+    assert [link for link in links if not link.startswith("data:")] == sections
+    assert sections == ["#data", "#completeness", "#posterior", "#residuals", "#forecast"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv", "absent.csv"),
+        ("fit events.csv --M0 9", "no event reaches"),
+        ("fit events.csv --lon 1 2", "no lon"),
+        ("fit events.csv --start yesterday", "must be a date"),
+        ("fit doubt.csv", "--no-dayfirst"),
+        ("fit doubt.csv -o events.csv", "--overwrite"),
+        ("fit events.csv -o events.csv --overwrite", "is the input"),
+        ("report events.csv -o nowhere/r.html", "no folder"),
+        ("simulate --T2 5 --mu 1", "--alpha"),
+        (f"simulate {MODEL} --K 99 --T2 99 --max-events 999 -o s.csv", "branching ratio"),
+    ],
+)
+def test_errors_are_one_line_and_leave_no_file(line, message, capsys, folder):
+    (folder / "doubt.csv").write_text("time,mag\n01/02/2020,3\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert run(line) == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert message in error
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = "import sys, etaspy.cli; etaspy.cli.build_parser(); print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_a_long_forecast_and_leaves_no_file(folder):
+    line = "forecast events.csv --method mle --n-cat 100000000 -o table.csv"
+    code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import etaspy.__main__"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, *line.split()], stderr=-1, text=True) as job:
+        try:
+            assert "completeness magnitude" in job.stderr.readline()
+            time.sleep(1.5)
+            job.send_signal(signal.SIGINT)
+            assert job.wait(30) == 130
+        finally:
+            job.kill()
+    assert [path.name for path in folder.iterdir()] == ["events.csv"]
