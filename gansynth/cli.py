@@ -46,7 +46,7 @@ def _training(parser: argparse.ArgumentParser, heading: str) -> None:
     group = parser.add_argument_group(heading, argument_default=argparse.SUPPRESS)
     add = group.add_argument
     add("--representation", choices=("spectral", "waveform", "voxel"), help="default: spectral")
-    add("--steps", type=int, help="default: 4000 spectral, 6000 waveform, 3000 voxel")
+    add("--steps", type=int, help="default: 1500 spectral, 6000 waveform, 3000 voxel")
     add("--batch-size", type=int, help="a multiple of 4; default: 64 spectral, otherwise 16")
     add("--learning-rate", type=float, help="default: 0.001")
     add("--depth", type=int, help="waveform: convolutions in each network (6)")

@@ -81,7 +81,7 @@ def generate(
 
         save_figure(gansynth.plot_spectra(suite), out / "suite.png")
         print(repr(suite).strip("<>"))
-    print(f"wrote {n} record{'s' * (n > 1)} to {out}")
+    print(f"wrote {n} record{'s' * (n > 1)} to {out}; metadata.csv has their time step and units")
 
 
 def train(folder: Path, out: Path, overwrite: bool, **options: Any) -> None:

@@ -72,3 +72,23 @@ def fit_regression(
         pull = weighted.T @ ((values[own] - predicted[own]) * root[own])
         predicted[own] -= x[own] @ np.linalg.solve(r.T @ r - weighted.T @ weighted, pull) / 2
     return coefficients, predicted
+
+
+def _largeness(conditions: Conditions) -> np.ndarray:
+    return np.interp(conditions.magnitude, [5.5, 7.0], [0.0, 1.0])
+
+
+def scatter_factor(conditions: Conditions, change: np.ndarray) -> np.ndarray:
+    """Return the scatter of each column over that at M 5.5; by M 7 it has grown by `change`."""
+    return 1 + np.outer(_largeness(conditions), change)
+
+
+def fit_scatter(conditions: Conditions, deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the `change` of `scatter_factor`, by regressing absolute residuals on magnitude.
+
+    Small earthquakes vary more, above all at the long periods that noise and filters reach.
+    """
+    x, level = _largeness(conditions), weights @ deviations
+    centred = x - weights @ x
+    slope = (weights * centred) @ deviations / (weights @ centred**2 + 5 / len(x))
+    return (slope / np.maximum(level - slope * (weights @ x), 1e-6)).clip(-0.5, 0.5)

@@ -9,9 +9,9 @@ from gansynth.gan.layers import N_CONDITIONS, Discriminator, Generator, Verdict,
 _WIDTH = 64
 _COARSEST = 6
 _ANCHOR = 3.0
-# How fast each condition may act. Scatter is known to change with magnitude and distance, while
-# what a few dozen earthquakes say of site and mechanism is mostly chance.
-_LEVERAGE = (0.3, 0.3, 0.1, 0.1, 0.1)
+# How fast each condition may act. Distance varies within every earthquake; what a few dozen
+# earthquakes say of the others, beyond what the regression holds, is mostly chance.
+_LEVERAGE = (0.05, 0.9, 0.05, 0.05, 0.05)
 
 
 def _visible(scores: Tensor, level: float) -> Tensor:

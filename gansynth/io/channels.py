@@ -1,7 +1,7 @@
 """Single components as the parsers deliver them, and their assembly into a record."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,13 @@ class Hints:
             )
         if (found := lookup(unit)) is None:
             raise ValueError(f"unknown unit {unit!r}")
+        if self.units is not None and lookup(self.units) != found:
+            raise ValueError(f"the file gives its units as {unit!r}, not {self.units!r}")
         return found[0], QUANTITIES[found[1]]
+
+
+def names_a_direction(label: str) -> bool:
+    return bool(re.fullmatch(rf"{_LABEL}|\d{{1,3}}", label.upper()))
 
 
 def split_stem(path: Path) -> tuple[str, str]:
@@ -106,6 +112,8 @@ def assemble(channels: list[Channel], meta: dict[str, Any]) -> Record:
     covered = {c.label for c in channels if QUANTITIES.index(c.quantity) == closest}
     channels = [c for c in channels if c.quantity == QUANTITIES[closest] or c.label not in covered]
     channels.sort(key=lambda channel: channel.vertical)
+    if len(channels) == 3 and not channels[2].label:
+        channels[2] = replace(channels[2], label="V")
     files = ", ".join(dict.fromkeys(str(channel.path) for channel in channels))
     labels = [c.label or f"H{i + 1}" for i, c in enumerate(channels)]
     verticals = sum(channel.vertical for channel in channels)

@@ -53,6 +53,11 @@ def _row_labels(row: dict[str, str], line: int) -> dict[str, Any]:
     return labels
 
 
+def _names_a_record(heading: str, cell: str) -> bool:
+    """PEER fills the place of a missing component with a dummy that has no suffix."""
+    return "." in cell if heading.endswith("accfilename") else bool(cell)
+
+
 def _parse(lines: list[str]) -> dict[str, dict[str, Any]]:
     table: dict[str, dict[str, Any]] = {}
     headings: list[str] = []
@@ -65,7 +70,7 @@ def _parse(lines: list[str]) -> dict[str, dict[str, Any]]:
             break
         else:
             row = dict(zip(headings, cells, strict=False))
-            for key in (row[key].lower() for key in keys if row.get(key, "").strip("-")):
+            for key in (row[key].lower() for key in keys if _names_a_record(key, row.get(key, ""))):
                 if table.setdefault(key, labels := _row_labels(row, line)) != labels:
                     raise ValueError(f"line {line}: {key} is listed twice, with other labels")
     return table

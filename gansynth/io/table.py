@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from urllib.parse import parse_qsl
 import numpy as np
 
 from gansynth.io import text
-from gansynth.io.channels import Channel, Hints, split_stem
+from gansynth.io.channels import Channel, Hints, names_a_direction, split_stem
 from gansynth.io.text import NUMBER
 from gansynth.units import lookup
 
@@ -155,6 +156,8 @@ def parse(path: Path, lines: list[str], hints: Hints) -> list[Channel]:
         raise ValueError(f"it has {n:,} of its {promised:,.0f} samples; it is truncated")
     if (dt := _take_time(columns) or hints.dt) is None:
         raise ValueError("it has no column of evenly spaced times; give dt, the time step in s")
+    if hints.dt is not None and not math.isclose(dt, hints.dt, rel_tol=1e-3):
+        raise ValueError(f"its times rise by {dt:g} s, but dt is given as {hints.dt:g}")
     if not 1 <= len(columns) <= 3:
         raise ValueError(f"it has {len(columns)} columns of motion; a record has 1 to 3")
 
@@ -163,7 +166,8 @@ def parse(path: Path, lines: list[str], hints: Hints) -> list[Channel]:
     for heading, column in columns:
         label, unit = label_and_unit(heading)
         factor, quantity = hints.unit(unit)
-        label = direction or label
+        if len(columns) == 1:
+            label = direction or (label if names_a_direction(label) else "")
         channels.append(Channel(column * factor, dt, label, recording, path, meta, quantity))
     one_quantity = len({channel.quantity for channel in channels}) == 1
     if len(channels) == 3 and one_quantity and not any(channel.vertical for channel in channels):

@@ -107,6 +107,8 @@ def plot_evaluation(evaluation: Evaluation) -> Figure:
         _sweep(magnitude, evaluation, "magnitude")
         _sweep(distance, evaluation, "distance")
         distance.set_xscale("symlog", linthresh=5)
+        distance.set_xticks(ticks := evaluation.trials[0].sweeps["model"]["distance"][0].round())
+        distance.set_xticklabels(f"{tick:.0f}" for tick in np.abs(ticks))
         distance.set_xlabel("distance (km)")
     figure.suptitle(evaluation.summary)
     return figure

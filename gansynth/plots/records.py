@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 from _fieldquake.names import checked_keywords
@@ -87,6 +88,10 @@ def plot_spectra(
     )
     ax.set_xscale("log", nonpositive="mask")
     ax.set(yscale="log", xlabel="period (s)", ylabel="PSA (g)")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
     ax.grid(which="both", linewidth=0.3)
     ax.legend()
     return figure

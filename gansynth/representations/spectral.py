@@ -1,8 +1,8 @@
 """Ground motions as log energy on a time-frequency grid, with true amplitudes.
 
-A record becomes 793 features. A regression on the conditions gives their mean, and the GAN
-models the leading principal components of the residual. Feeding standard normal scores to
-`Spectral.decode` in place of the GAN's is the Gaussian baseline.
+A record becomes 793 features. A regression on the conditions gives their mean and scatter, and
+the GAN models the leading principal components of the residual. Feeding standard normal scores
+to `Spectral.decode` in place of the GAN's is the Gaussian baseline.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from _fieldquake.progress import progress
 from gansynth.conditions import Conditions
 from gansynth.gan import dense
 from gansynth.record import Record
-from gansynth.regression import design, fit_regression
+from gansynth.regression import design, fit_regression, fit_scatter, scatter_factor
 from gansynth.representations import _energy_grid as grid
 from gansynth.representations._energy_grid import CELL_SHARE, DT, N_BANDS, N_CELLS, STRONG
 from gansynth.representations.base import Encoder, Representation, Schedule
@@ -58,7 +58,12 @@ def from_features(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Spectral(Representation):
     name = "spectral"
     schedule = Schedule(
-        steps=4000, batch_size=64, learning_rate=1e-3, gradient_penalty=5.0, threads=1
+        steps=1500,
+        batch_size=64,
+        learning_rate=1e-3,
+        gradient_penalty=5.0,
+        condition_noise=0.3,
+        threads=1,
     )
 
     def fit(self, records: Sequence[Record], weights: np.ndarray) -> Encoder:
@@ -72,7 +77,11 @@ class Spectral(Representation):
         features = to_features(energy[rows], widths[rows], np.arange(len(rows)) * np.pi / 4)
         per_record = features.reshape(len(records), 4, -1).mean(axis=1)
         coefficients, mean = fit_regression(records, per_record, weights, _SIZES[0])
-        residual = (features - mean[rows]) * np.sqrt(weights[rows, None] / 4)
+        deviations = np.abs(features - mean[rows]).reshape(len(records), 4, -1).mean(axis=1)
+        conditions = Conditions.of(records)
+        change = fit_scatter(conditions, deviations, weights)
+        factor = scatter_factor(conditions, change)
+        residual = (features - mean[rows]) / factor[rows] * np.sqrt(weights[rows, None] / 4)
 
         variance = (residual**2).sum(axis=0)
         unit = np.sqrt(variance + 1e-6) / _IMPORTANCE
@@ -82,6 +91,7 @@ class Spectral(Representation):
         loadings = (vectors * spread).T * unit
         arrays = {
             "coefficients": coefficients,
+            "scatter_change": change,
             "loadings": loadings,
             "remainder": np.sqrt((variance - (loadings**2).sum(axis=0)).clip(0)),
             "spread": spread,
@@ -92,7 +102,7 @@ class Spectral(Representation):
 
         def encode(indices: np.ndarray, angles: np.ndarray) -> np.ndarray:
             turned = to_features(energy[indices], widths[indices], angles)
-            return (turned - mean[indices]) @ projection
+            return (turned - mean[indices]) / factor[indices] @ projection
 
         return encode
 
@@ -102,7 +112,8 @@ class Spectral(Representation):
         arrays, streams = self.arrays, rng.spawn(len(samples))
         noise = np.array([stream.standard_normal(sum(_SIZES)) for stream in streams])
         features = design(conditions) @ arrays["coefficients"]
-        features += samples @ arrays["loadings"] + noise * arrays["remainder"]
+        residual = samples @ arrays["loadings"] + noise * arrays["remainder"]
+        features += residual * scatter_factor(conditions, arrays["scatter_change"])
         features[:, _SIZES[0]] = features[:, _SIZES[0]].clip(*arrays["duration_range"])
         features[:, _SIZES[0] + 1 :] = features[:, _SIZES[0] + 1 :].clip(-7, 7)
         energy, widths = from_features(features)

@@ -153,6 +153,16 @@ def test_files_that_do_not_belong_together_are_refused(tmp_path):
         gs.read_record([first, first])
 
 
+def test_nameless_columns_are_taken_in_order_and_hints_must_agree(tmp_path):
+    paths = [saved(tmp_path, f"part{k}.txt", f"value\n{k}\n-{k}\n") for k in (1, 2, 3)]
+    record = gs.read_record(paths, units="cm/s2", dt=0.5)
+    assert record.components == ("H1", "H2", "V")
+    assert_allclose(record.acc[:, 0], [0.01, 0.02, 0.03])
+    for hint in ({"units": "cm/s2"}, {"dt": 0.5}):
+        with pytest.raises(gs.RecordError, match=r"not 'cm/s2'|given as 0\.5"):
+            gs.read_record(saved(tmp_path, "a.csv", TABLE), **hint)
+
+
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "a.csv").open("wb") as file:
         file.truncate(10**9)
