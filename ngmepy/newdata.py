@@ -42,7 +42,8 @@ def _new_map(term: Term, given: Any, scope: Scope, functions: Any) -> Any:
             )
         source = Expression(term.source) if term.source else None
         if source and all(name in scope.data for name in source.variables):
-            return read_map(source.evaluate(scope), scope)
+            value = source.evaluate(scope)
+            return read_map([value] if isinstance(value, str) else value, scope)
     wanted = "its map" if term.A is None else "its matrix A"
     raise ValueError(
         f"the term {term.name!r} needs {wanted} at the new rows: pass map={{{term.name!r}: ...}}"

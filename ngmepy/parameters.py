@@ -69,6 +69,8 @@ class Block:
         The key that priors and the start of a fit know the block by, such as "sigma".
     hidden : bool
         Whether it is a constant of the model, left out of the results.
+    moot : bool
+        Whether it is fixed only because the data cannot identify it.
     priors : sequence
         A prior or None for each parameter, or nothing at all.
     """
@@ -88,6 +90,7 @@ class Block:
     tie: "Block | None" = None
     role: str = ""
     hidden: bool = False
+    moot: bool = False
     priors: Sequence[Any] = ()
 
     def __len__(self) -> int:

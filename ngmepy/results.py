@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
@@ -87,6 +87,9 @@ class Fit:
     n_post_samples: int
     estimated: bool
     functions: Mapping[str, Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def theta(self) -> np.ndarray:
@@ -253,6 +256,7 @@ class Fit:
         found: list[tuple[type[Warning], str]] = []
         vague = self._series(self.estimate.vagueness).iloc[len(self.model.beta) :]
         unsettled = self._series(self.estimate.unsettled)
+        moot = [self.model.labels[at.start] for block, at in self.model.at.items() if block.moot]
         advice = (
             "give other starting values"
             if self.model.gaussian
@@ -270,8 +274,13 @@ class Fit:
                 vague.index[(vague > VAGUE) & (vague <= 3 * VAGUE)],
                 "barely identified by the data",
             ),
+            (
+                IdentifiabilityWarning,
+                moot,
+                "held, as normal noise or a shared V cannot identify it",
+            ),
         ):
-            if len(names):
+            if len(names) and self.estimated:
                 found.append((category, f"{text}: {', '.join(names)}"))
         return found
 

@@ -30,9 +30,13 @@ def assignment(name: str, values: ArrayLike) -> str:
     return f"{name} = {', '.join(r_format(values))}"
 
 
+class Flush(str):
+    """A line that R prints at the margin, however deep it is nested."""
+
+
 def indent(lines: Sequence[str], width: int = 4) -> list[str]:
     """Indent the lines that are not empty."""
-    return [" " * width + line if line else line for line in lines]
+    return [" " * width + line if line and not isinstance(line, Flush) else line for line in lines]
 
 
 def named_vector(names: Sequence[str], values: ArrayLike) -> list[str]:
@@ -52,4 +56,4 @@ def matrix_lines(matrix: np.ndarray) -> list[str]:
     columns = [["", *(f"[{i + 1},]" for i in range(len(matrix)))]]
     columns += [[f"[,{j + 1}]", *r_format(column, 7)] for j, column in enumerate(matrix.T)]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return [" ".join(row) for row in zip(*padded, strict=True)]
+    return [Flush(" ".join(row)) for row in zip(*padded, strict=True)]

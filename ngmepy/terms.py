@@ -1,7 +1,8 @@
 """`f`: a latent term, written in a formula or as a Python call."""
 
+import inspect
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -54,6 +55,13 @@ class LatentModel:
             slice(None) if replicate is None else np.flatnonzero(owner == replicate)
             for owner in (structure.replicate, structure.domain.replicate)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"values": [self.values[block] for block in self.latent.blocks]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = dict(zip(state["latent"].blocks, state["values"], strict=True))
+        vars(self).update(state, values=values)
 
     @cached_property
     def params(self) -> pd.Series:
@@ -142,6 +150,10 @@ def make_term(
     """Read the arguments of `f`, for data of `n` rows if that is known."""
     if model is None:
         raise TypeError('f() needs a model, such as model="ar1"')
+    own = inspect.signature(make_term).parameters
+    known = [*(field.name for field in fields(as_operator(model))), *list(own)[2:-1]]
+    for key in options.keys() - set(known):
+        raise TypeError(f"f() has no argument {key!r}; {suggest(key, known)}")
     operator = as_operator(model, **options, **({} if mesh is None else {"mesh": mesh}))
     scope = scope if data is None else Scope(as_frame(data), scope.env, scope.functions)
     encoding = None

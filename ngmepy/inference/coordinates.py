@@ -1,6 +1,6 @@
 """The free parameters, standardised so that the optimisers need not know their units."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +78,8 @@ class Coordinates:
         The size of a large step, for blocks where the data set it.
     chosen : callable, optional
         Which blocks may move. Fixed parameters never do, and tied ones follow their leaders.
+    released : collection of Block, optional
+        Blocks that may move though they are fixed.
 
     Attributes
     ----------
@@ -93,6 +95,7 @@ class Coordinates:
         start: np.ndarray,
         units: Mapping[Block, Any],
         chosen: Callable[[Block], bool] = lambda block: True,
+        released: Collection[Block] = (),
     ) -> None:
         def plain(block: Block | None) -> bool:
             return block is not None and block.basis is None and not block.fixed and chosen(block)
@@ -107,7 +110,7 @@ class Coordinates:
         units = {**units, **{rows.blocks["mu"]: 1.0 for rows in skewed}}
         self.owners, columns = list[Block](), [np.zeros((len(start), 0))]
         for block, at in model.at.items():
-            free = ~np.broadcast_to(block.fixed, len(block))
+            free = ~np.broadcast_to(block.fixed, len(block)) | (block in released)
             if block.tie or not free.any() or not chosen(block):
                 continue
             part = np.diag(np.broadcast_to(units.get(block, block.unit), len(block)))[:, free]
@@ -122,9 +125,7 @@ class Coordinates:
         self.matrix, self.size = np.hstack(columns), len(self.owners)
         self._high = np.array([block.reach for block in self.owners], float)
         self._low = -self._high
-        self.is_scale = np.array(
-            [block.shift if len(block) == 1 else 0 for block in self.owners]
-        ).ravel()
+        self.is_scale = np.array([np.sum(block.shift) * (len(block) == 1) for block in self.owners])
         for skew in self._skews:
             t = np.arcsinh(start[skew.mu] / np.exp(start[skew.sigma]) / skew.root(start))
             self._origin[[skew.mu, skew.sigma]] = t, start[skew.sigma] + np.log(np.cosh(t))
@@ -173,9 +174,11 @@ class Coordinates:
         by_x = np.where(at_bound, np.inf, np.sqrt(covariance.diagonal()))
         vagueness = np.where(moves, by_x, 0).max(axis=1, initial=0)
         for skew in self._skews:
-            if abs(self._origin[skew.mu] + self.matrix[skew.mu] @ x) > 1:
+            if (t := abs(self._origin[skew.mu] + self.matrix[skew.mu] @ x)) > 1:
                 # Far from symmetry, t says how small sigma is, and little about mu.
                 vagueness[[skew.sigma, skew.mu]] = vagueness[[skew.mu, skew.sigma]]
+            if t > 2.3 and vagueness[skew.sigma] > 0.25:
+                vagueness[skew.sigma] = np.inf  # so near 0, slow chains make the error look small
         return Estimate(
             self.theta(x),
             slopes @ covariance @ slopes.T,

@@ -1,5 +1,7 @@
 """The whole estimation: start, climb, and fold equivalent modes together."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from _fieldquake.progress import progress
@@ -19,8 +21,9 @@ VAGUE = 1.0
 
 def _check_data(model: Model) -> None:
     y, residuals = model.problem.y[model.observed], least_squares(model)[1]
-    if np.abs(residuals).max() <= 1e-13 * np.abs(y).max():
-        cause = "is constant" if np.ptp(y) == 0 else "is an exact function of the fixed effects"
+    constant = len(y) > 1 and np.ptp(y) == 0
+    if constant or np.abs(residuals).max() <= 1e-13 * np.abs(y).max():
+        cause = "is constant" if constant else "is an exact function of the fixed effects"
         raise ValueError(f"the response {cause}, so there is no variation left to model")
 
 
@@ -65,14 +68,14 @@ def _fit_gaussian(system: System, starts: list[Start]) -> Estimate:
     return best.estimate
 
 
-def _gaussian_start(system: System, start: Start) -> Start:
+def _gaussian_start(system: System, start: Start, released: Collection[Block] = ()) -> Start:
     """Fit the Gaussian limit roughly, keeping each scale away from 0, where sampling stalls."""
     model = system.model
 
     def moves(block: Block) -> bool:
         return not block.given and block.role not in ("beta", "mu", "nu", "sigma_normal")
 
-    coordinates = Coordinates(model, start.theta, start.units, moves)
+    coordinates = Coordinates(model, start.theta, start.units, moves, released)
     stiffness = np.array([4.0 if np.any(block.shift) else 1.0 for block in coordinates.owners])
     to_x = np.linalg.pinv(coordinates.matrix)
 
@@ -95,6 +98,12 @@ def estimate(
     if model.gaussian:
         return _fit_gaussian(system, starts)
     start = _gaussian_start(system, starts[0])
+    # At a given angle, rho can carry only so much of field 1 into field 2. Where a held angle
+    # leaves it near that limit, let the Gaussian fit choose the angle to hold.
+    cramped = [
+        block for block in model.blocks if block.moot and abs(start.theta[model.at[block].stop]) > 2
+    ]
+    start = _gaussian_start(system, starts[0], cramped) if cramped else start
     coordinates = Coordinates(model, start.theta, start.units)
     if not coordinates.size:
         return Estimate.exactly(start.theta)

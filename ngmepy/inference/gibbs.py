@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngmepy.inference import kernels
+from ngmepy.inference import sampling_kernels, score_kernels
 from ngmepy.linalg import Gram
 from ngmepy.model.mixing import Mixing
 from ngmepy.model.point import Point, State
@@ -51,10 +51,10 @@ class Sampler:
         self._slides = None if smooth else self._plan_slides()
 
     def _plan_slides(self) -> tuple[np.ndarray, ...] | None:
-        """Return the arguments of `kernels.slide`, if the skewness of any row calls for it."""
+        """Return the arguments of `sampling_kernels.slide`, if the skewness of any row calls for it."""
         pattern, (B, _, gamma, _, eta) = self.gram.pattern, self.state
         shape = np.append(eta, 1.0).take(self.mixing.group)
-        alone = np.append(np.diff(self.mixing.indptr) == 1, False).take(self.mixing.group)
+        alone = self.mixing.partner == np.arange(len(gamma))
         sliding = alone & (gamma**2 * np.minimum(shape, 1 / shape) > 4)
         if not sliding.any():
             return None
@@ -86,8 +86,12 @@ class Sampler:
         e = self.gram.multiply(x) - d
         if self._slides:
             for key in rng.integers(2**63, size=2, dtype=np.uint64):
-                kernels.slide(v, self.gig, self.mixing.group, *self._slides, e, gamma, nugget, key)
-        kernels.update_mixing(v, self.gig, *layout, e, gamma, nugget, noise[-1], np.uint64(seed))
+                sampling_kernels.slide(
+                    v, self.gig, self.mixing.group, *self._slides, e, gamma, nugget, key
+                )
+        sampling_kernels.update_mixing(
+            v, self.gig, *layout, e, gamma, nugget, noise[-1], np.uint64(seed)
+        )
         return x
 
     def burn(self, v: np.ndarray, sweeps: int, rng: np.random.Generator) -> np.ndarray:
@@ -100,39 +104,40 @@ class Sampler:
     def run(self, v: np.ndarray, sweeps: int, rng: np.random.Generator | None) -> Run:
         """Average the gradient over some sweeps from `v`. Without `rng`, v stays as it is.
 
-        Each row's own v is integrated out of that row's score (see `kernels.row_scores`). The
-        control is what doing so changes in the other rows: it moves the mean of x by P^-1 B' alpha
-        and its second moment by P^-1 B' diag(beta) B P^-1, a derivative of the selected inverse.
+        Each row's own v is integrated out of that row's score (see `score_kernels`). The control
+        is what doing so changes in the other rows: it moves the mean of x by P^-1 B' alpha and its
+        second moment by P^-1 B' beta B P^-1, which is a derivative of the selected inverse.
         """
         gram, mixing, (B, d, gamma, nugget, eta) = self.gram, self.mixing, self.state
-        v, bounds = v.copy(), kernels.prior_range(self.gig)
-        rows, moments = np.zeros((6, len(d))), np.zeros((3, len(v)))
+        v, bounds = v.copy(), score_kernels.prior_range(self.gig)
+        scores, moments = np.zeros((len(d), score_kernels.N_SCORES)), np.zeros((3, len(v)))
         by_entry, by_row, moment_sums = np.zeros((2, len(B))), np.zeros((5, len(d))), 0 * moments
-        layout = mixing.group, mixing.indptr
+        sharing, stein = (mixing.group, mixing.partner), np.zeros((2, len(mixing.kept)))
         for _ in range(sweeps):
             variance, target = self.condition(v)
             x, (cross, q) = gram.regress(target), gram.covariances()
-            e = gram.multiply(x) - d
-            kernels.row_scores(v, self.gig, bounds, *layout, e, q, gamma, nugget, rows, moments)
+            between = score_kernels.pair_covariances(gram.indptr, mixing.partner, B, cross)
+            local = gram.multiply(x) - d, q, between, gamma, nugget
+            score_kernels.row_scores(v, self.gig, bounds, *sharing, *local, scores, moments)
             moment_sums += moments
-            moved = gram.regress(rows[4] * variance)
+            if len(mixing.kept):
+                stein += self._stein(v, scores)
+            moved = gram.regress(scores[:, score_kernels.ALPHA] * variance)
             if rng is not None:
                 self.advance(v, variance, target, rng)
-            step = 1e-4 / max(np.abs(rows[5] * q).max(), 1.0)
-            gram.factorize(B, 1 / variance - step * rows[5])
-            widened = (gram.covariances()[0] - cross) / step
-            kernels.add_scores(
+            relaxed, step = score_kernels.relax(gram.indptr, mixing.partner, B, variance, scores)
+            gram.factorize(relaxed, 1 / variance)
+            changes = moved, (gram.covariances()[0] - cross) / step
+            score_kernels.add_scores(
                 gram.indptr,
                 gram.cols,
                 B,
-                mixing.group,
+                *sharing,
                 variance,
-                q,
                 x,
                 cross,
-                moved,
-                widened,
-                rows,
+                *changes,
+                scores,
                 by_entry,
                 by_row,
             )
@@ -140,4 +145,30 @@ class Sampler:
         adjoint = State(
             by_entry[0], by_row[0], by_row[1], by_row[2], mixing.score(eta, moment_sums / sweeps)
         )
-        return Run(v, adjoint, State(by_entry[1], by_row[3], 0 * d, 0 * d, 0 * eta), by_row[4])
+        control = State(by_entry[1], by_row[3], 0 * d, 0 * d, 0 * eta)
+        if len(mixing.kept):
+            self._add_transport(control, stein / sweeps)
+        return Run(v, adjoint, control, by_row[4])
+
+    def _stein(self, v: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Return D and u D + 1, which have mean 0, for each kept v; D = d log p(u | y) / du."""
+        kept, mixing = self.mixing.kept, self.mixing
+        by_v = scores[:, score_kernels.WIDTH] + self.state.gamma * scores[:, score_kernels.PULL]
+        (p, a, b), now = self.gig[:, kept], v[kept]
+        D = p - (a * now - b / now) / 2 + now * np.bincount(mixing.group + 1, by_v)[1 + kept]
+        return np.array([D, np.log(now) * D + 1])
+
+    def _add_transport(self, control: State, stein: np.ndarray) -> None:
+        """Add the control for a v of many rows, which cannot be integrated out.
+
+        It is the score of letting v move with the parameters: against the scale of its rows as far
+        as they determine it, and with the spread of its prior as far as they do not.
+        """
+        kept, rows, (B, *_, eta) = self.mixing.kept, self.gram.pattern.rows, self.state
+        size = np.diff(self.mixing.indptr)[kept]
+        determined = size / (size + 2 * eta[kept] + 1)
+        by_scale = np.zeros(len(eta) + 1)
+        by_scale[kept] = 2 * determined * stein[0] / size
+        norms = np.bincount(rows, B**2, len(self.mixing.group)) + 1e-300
+        control.B[:] += B * (by_scale[self.mixing.group] / norms)[rows]
+        control.eta[kept] = -(1 - determined) * stein[1] / (2 * eta[kept])

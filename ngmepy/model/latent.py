@@ -109,6 +109,7 @@ class Latent:
     """
 
     def __init__(self, term: Term, replicate: np.ndarray, n_replicates: int, n_fitted: int) -> None:
+        self._arguments = term, replicate, n_replicates, n_fitted
         observed = _rows(term, n_fitted)
         sites = _sites(term, observed, replicate, n_replicates, n_fitted)
         self.term, self.name = term, term.name
@@ -127,7 +128,10 @@ class Latent:
         attach(term.prior, [block for block in structure.blocks if not block.hidden], "theta")
         normal = all(rows.noise.law is None for rows in self.noises)
         for block in structure.blocks:
-            block.fixed = block.fixed | term.fix_K | (normal and block.role == "angle")
+            block.fixed = block.fixed | term.fix_K
+            # Noise that is normal given one V looks the same from every angle.
+            if block.role == "angle" and not block.fixed and (normal or self.shared):
+                block.fixed = block.moot = True
         for k, rows in enumerate(self.noises):
             if structure.own_scale:
                 rows.blocks["sigma"].fixed = True
@@ -153,6 +157,9 @@ class Latent:
             raise ValueError(
                 "fix_W is not available with a constraint, moving average or odd alpha"
             )
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Latent, self._arguments
 
     def _observation_matrix(self, rows: np.ndarray, sites: Sites) -> sparse.csr_array:
         m = self.structure.domain.n

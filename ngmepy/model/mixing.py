@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ngmepy.linalg import Pattern
+from ngmepy.linalg.pattern import ragged_range
 from ngmepy.model.rows import NoiseRows
 from ngmepy.noise.law import Law
 
@@ -22,9 +24,17 @@ class Mixing:
     laws : list of (Law, slice)
     start : ndarray
         Each v's first value.
+    partner : ndarray
+        For each row: itself if its v is its own, the other row if two rows on one pattern share
+        it, and otherwise -1.
+    kept : ndarray
+        The v whose rows have no partner.
     """
 
-    def __init__(self, noises: Sequence[tuple[NoiseRows, slice | np.ndarray]], n_rows: int) -> None:
+    def __init__(
+        self, noises: Sequence[tuple[NoiseRows, slice | np.ndarray]], pattern: Pattern
+    ) -> None:
+        n_rows = pattern.shape[0]
         self.group, self.laws = np.full(n_rows, -1), list[tuple[Law, slice]]()
         first: dict[NoiseRows, int] = {}
         leaders, start, self.size = [np.zeros(0, int)], [np.zeros(0)], 0
@@ -42,6 +52,25 @@ class Mixing:
         mixed = np.flatnonzero(self.group >= 0)
         self.members = mixed[np.argsort(self.group[mixed], kind="stable")]
         self.indptr = np.append(0, np.cumsum(np.bincount(self.group[mixed], minlength=self.size)))
+        self._find_partners(pattern, [at for rows, at in noises if "sigma_normal" in rows.blocks])
+
+    def _find_partners(self, pattern: Pattern, uneven: list[slice | np.ndarray]) -> None:
+        sizes, first = np.diff(self.indptr), self.indptr[:-1]
+        one, two = self.members[first[sizes == 2]], self.members[first[sizes == 2] + 1]
+        counts, fits = np.diff(pattern.indptr), np.ones(len(self.group), bool)
+        for at in uneven:  # rows with nuggets of their own cannot be turned into each other
+            fits[at] = False
+        even = (counts[one] == counts[two]) & fits[one] & fits[two]
+        one, two = one[even], two[even]
+        left, right = (pattern.cols[ragged_range(pattern.indptr[k], counts[k])] for k in (one, two))
+        alike = ~np.isin(one, np.repeat(one, counts[one])[left != right])
+        self.partner, alone = np.full(len(self.group), -1), self.members[first[sizes == 1]]
+        self.partner[alone], self.partner[one[alike]], self.partner[two[alike]] = (
+            alone,
+            two[alike],
+            one[alike],
+        )
+        self.kept = np.flatnonzero(self.partner[self.leaders] < 0)
 
     def gig(self, eta: np.ndarray) -> np.ndarray:
         """Return the p, a and b of each v's law, in three rows."""

@@ -83,7 +83,7 @@ class System:
         self.pair_rows, indptr = m + self.measurement.pairs, self.pattern.indptr
         counts = np.diff(indptr)[self.pair_rows[0]]
         self.pair_entries = [ragged_range(indptr[rows], counts) for rows in self.pair_rows]
-        self.mixing = Mixing(self.noises, self.pattern.shape[0])
+        self.mixing = Mixing(self.noises, self.pattern)
         self.gram = Gram(self.pattern)
 
     def _pin(self) -> sparse.csr_array:
@@ -93,7 +93,10 @@ class System:
             if latent.term.fix_W and (W := latent.term.W) is not None:
                 known[own], weight[own] = W, _PIN / (np.abs(W).max() or 1.0)
         at = np.flatnonzero(weight)
-        self.pinned, self.pin_jacobian = (weight * known)[at], float(np.log(weight[at]).sum())
+        self.pinned, self.pin_jacobian = (
+            (weight * known)[at],
+            float(np.log(weight[at] / np.sqrt(2 * np.pi)).sum()),
+        )
         return sparse.csr_array((weight[at], (np.arange(len(at)), at)), (len(at), len(known)))
 
     def _lower_pattern(self, A: sparse.csr_array) -> Pattern:

@@ -190,7 +190,7 @@ class bv(_Bivariate):
     sub_models : dict
         Two models, named by the labels of `group`.
     theta : float, optional
-        The rotation. Only non-Gaussian noise identifies it, and a fit with normal noise holds it.
+        The rotation. Only non-Gaussian noises with a V each identify it; other fits hold it.
     rho : float, optional
         The dependence, any real number.
     c1, c2 : float, optional
