@@ -1,0 +1,1 @@
+"""Compare ngmepy and etaspy with R. ``python -m parity --help`` lists the options."""

@@ -1,0 +1,44 @@
+"""Every case against its recording, and the mistakes that the cases must catch."""
+
+from functools import cache
+
+import pytest
+
+from parity.cases import CASES
+from parity.judge import Verdict, judge
+from parity.mistakes import MISTAKES
+
+BY_NAME = {case.name: case for case in CASES}
+
+
+@cache
+def result_of(name):
+    return judge(BY_NAME[name])
+
+
+def marked(value, name):
+    return pytest.param(value, id=name, marks=[pytest.mark.slow] * BY_NAME[name].slow)
+
+
+@pytest.mark.parametrize("name", [marked(name, name) for name in BY_NAME])
+def test_case(name):
+    result = result_of(name)
+    if result.verdict == Verdict.NOT_RUN:
+        pytest.skip(f"{result.note}, which is not part of the repository")
+    assert result.verdict != Verdict.FAILED, result.note
+
+
+@pytest.mark.parametrize("mistake", [marked(mistake, mistake.case) for mistake in MISTAKES])
+def test_planted_mistake_is_caught(mistake):
+    sound = result_of(mistake.case)
+    assert sound.verdict == Verdict.AGREES
+    assert mistake.caught(sound)
+
+
+def test_each_numerical_area_has_a_planted_mistake():
+    areas = {case.area for case in CASES} - {"interface", "tutorials"}
+    assert {BY_NAME[mistake.case].area for mistake in MISTAKES} == areas
+
+
+def test_names_are_unique():
+    assert len(BY_NAME) == len(CASES)

@@ -1,0 +1,38 @@
+"""The compatibility page against R's exports and today's cases."""
+
+import re
+
+import pytest
+
+from parity.cases import CASES
+from parity.functions import LATER, has_row, python_name
+from parity.page import PATH
+from parity.recordings import recorded
+
+PAGE = PATH.read_text()
+ROWS = dict(re.findall(r"^\| `([\w.]+)` \| `?(.+?)`? \| \d+ \|", PAGE, re.MULTILINE))
+EXPORTS = [case for case in CASES if case.name.startswith("interface/exports")]
+
+
+@pytest.mark.parametrize("case", EXPORTS, ids=lambda case: case.source.name)
+def test_each_exported_function_has_a_row(case):
+    exported = recorded(case).value
+    assert len(exported) > 30
+    assert {name: ROWS.get(name) for name in exported} == {
+        name: python_name(name) or "none" for name in exported
+    }
+
+
+def test_a_new_export_would_have_no_row():
+    assert not has_row("new_function")
+
+
+def test_later_functions_have_a_row_or_are_listed_as_absent():
+    assert [name for name in LATER if f"`{name}`" not in PAGE] == []
+    assert [name for name in LATER if name in ROWS] == list(filter(python_name, LATER))
+
+
+def test_page_lists_the_differences_of_today():
+    listed = re.findall(r"^\| (.+?) \| .+ \| `(\w+/\w+)` \|$", PAGE, re.MULTILINE)
+    assert set(listed) == {(case.difference.what, case.name) for case in CASES if case.difference}
+    assert f"{len(CASES)} cases" in PAGE
