@@ -10,7 +10,7 @@ from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
 from etaspy.arguments import PARAMETERS, check_signs, named
 from etaspy.errors import ConvergenceWarning, warn
-from etaspy.inference.maximise import Maximum, maximise, starting_points
+from etaspy.inference.maximise import Maximum, maxima, starting_points
 from etaspy.likelihood import Likelihood
 from etaspy.observations import observe
 from etaspy.results import MLEFit
@@ -83,16 +83,13 @@ def fit_mle(
     starts = starting_points(data)[:, free]
     starts = np.where(logged, np.log(starts), starts)
     with single_threaded_blas():
-        values = objective(starts)
-        if not np.isfinite(values.max()):
-            raise ValueError(
-                f"the likelihood is zero with {held} fixed; with mu = 0 every scored event needs "
-                "an earlier one, so move T1 to the first event or later"
-            )
-        # Only small catalogues have several maxima, and there a second climb costs little.
-        climbs = np.argsort(-values)[: 3 if data.n_scored < 500 else 1]
-        tops = [maximise(objective, starts[i], gain=1e-9, floor=1e-7) for i in climbs]
-    top = max(tops, key=lambda each: each.value)
+        tops = maxima(objective, starts, data.n_scored, gain=1e-9, floor=1e-7)
+    if not tops:
+        raise ValueError(
+            f"the likelihood is zero with {held} fixed; with mu = 0 every scored event needs "
+            "an earlier one, so move T1 to the first event or later"
+        )
+    top = tops[0]
     theta, covariance = to_etas(top.x[None])[0], np.zeros((5, 5))
     scale = np.where(logged, np.maximum(theta[free], 1e-150), 1)
     covariance[np.ix_(free, free)] = _covariance(top) * np.outer(scale, scale)

@@ -11,6 +11,7 @@ from etaspy.observations import Observations
 
 Batched = Callable[[np.ndarray], np.ndarray]
 
+_ALPHAS = (0.8, 1.8, 2.8)
 _STEP = 3e-4
 _LENGTHS = np.array([2, 1, 0.5, 0.2, 0.05, 0.01, 1e-3])
 
@@ -33,7 +34,7 @@ def starting_points(data: Observations) -> np.ndarray:
     thin = slice(None, None, 1 + len(data.ts) // 100_000)
     ts, excess = data.ts[thin], data.magnitudes[thin] - data.law.M0
     rows = []
-    for alpha, c in itertools.product((1.0, 2.2), (0.03 * wait, wait, 10 * wait)):
+    for alpha, c in itertools.product(_ALPHAS, (0.03 * wait, wait, 10 * wait)):
         daughters = np.exp(log_daughters((0, 1, alpha, c, 1.15), ts, excess, data.T1, data.T2))
         per_K = max(daughters.mean() * len(data.ts), c)
         rows += [
@@ -55,7 +56,7 @@ def _derivatives(function: Batched, x: np.ndarray) -> tuple[float, np.ndarray, n
     return values[0], (up - down)[:n] / (2 * _STEP), curvature
 
 
-def maximise(function: Batched, x: np.ndarray, gain: float, floor: float) -> Maximum:
+def climb(function: Batched, x: np.ndarray, gain: float, floor: float) -> Maximum:
     """Climb from `x` until less than `gain` is left to win.
 
     Curvatures count by their size and as at least `floor`, so every step points uphill.
@@ -76,3 +77,18 @@ def maximise(function: Batched, x: np.ndarray, gain: float, floor: float) -> Max
             return Maximum(x, value, curvature, left < 1e-3)
         x, value = trials[values.argmax() - 1], values.max()
     return Maximum(x, value, curvature, False)
+
+
+def maxima(
+    function: Batched, starts: np.ndarray, n_events: int, gain: float, floor: float
+) -> list[Maximum]:
+    """Climb from the best of `starting_points` at each alpha; the highest maximum comes first.
+
+    Real sequences often have two: one where the mainshock explains most events, and one where
+    they explain each other. No single sequence dominates a huge catalogue, so it gets one climb.
+    """
+    values = function(starts)
+    groups = np.split(np.arange(len(starts)), len(_ALPHAS) if n_events < 200_000 else 1)
+    best = [group[values[group].argmax()] for group in groups]
+    tops = [climb(function, starts[i], gain, floor) for i in best if np.isfinite(values[i])]
+    return sorted(tops, key=lambda top: -top.value)

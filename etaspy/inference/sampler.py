@@ -13,7 +13,8 @@ import numpy as np
 
 from _fieldquake.progress import progress
 from etaspy.inference.ess import effective_sample_size
-from etaspy.inference.maximise import Batched, maximise, starting_points
+from etaspy.inference.laplace import outline
+from etaspy.inference.maximise import Batched, starting_points
 from etaspy.inference.mixture import Mixture, fit_mixture, log_sum
 from etaspy.likelihood import Likelihood
 from etaspy.links import Links
@@ -44,8 +45,8 @@ def _kish(log_weights: np.ndarray) -> float:
 class _Pool:
     """Every point scored so far, weighted as one sample from the blend of all proposals."""
 
-    def __init__(self, log_posterior: Batched, rng: np.random.Generator) -> None:
-        self.log_posterior, self.rng = log_posterior, rng
+    def __init__(self, log_posterior: Batched, first: Mixture, rng: np.random.Generator) -> None:
+        self.log_posterior, self.first, self.rng = log_posterior, first, rng
         self.proposals: list[tuple[Mixture, int]] = []
         self.z, self.log_target, self.log_blend = np.empty((0, 5)), np.empty(0), np.empty(0)
 
@@ -92,7 +93,7 @@ class _Pool:
         tilt = -0.7 * np.maximum(self.log_target, self.log_target.max() - 12)
         reach = fit_mixture(self.z, self.weights(tilt, enough=100), self.rng)
         mixture = bulk.blend(bulk.widened(1.6), 0.05).blend(bulk.scouts(), 0.03)
-        return mixture.blend(reach.widened(1), 0.22).blend(_PRIOR, 0.01)
+        return mixture.blend(reach.widened(1), 0.16).blend(self.first, 0.08).blend(_PRIOR, 0.01)
 
 
 def _walk(start: np.ndarray, log_weights: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -130,18 +131,6 @@ def _run_chains(
         wanted = done * min(1.1 * goal / ess.min(), 3)
 
 
-def _laplace(log_posterior: Batched, starts: np.ndarray, df: float) -> Mixture:
-    values = log_posterior(starts)
-    if not np.isfinite(values.max()):
-        raise ValueError(
-            "the likelihood is zero wherever the priors were tried; the links must give "
-            "mu >= 0, K >= 0, c > 0 and 0 < p <= 100, and mu > 0 if an event has no parent"
-        )
-    top = maximise(log_posterior, starts[values.argmax()], gain=0.02, floor=1.0)
-    sizes, axes = np.linalg.eigh(top.curvature)
-    return Mixture.single(top.x, axes / np.maximum(sizes, 0.5) @ axes.T, df)
-
-
 def _sample(
     log_posterior: Batched,
     starts: np.ndarray,
@@ -150,26 +139,25 @@ def _sample(
     left: Callable[[], int],
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    pool = _Pool(log_posterior, rng)
     # Few events make evaluations cheap and the posterior irregular, so search more widely.
     batch = int(np.clip(2e6 / n_events, 400, 2000))
     least_stages = int(np.digitize(n_events, [20_000, 2000, 500]))
-    proposal = _laplace(log_posterior, starts, df=np.clip(n_events / 400, 4, 60))
+    proposal = outline(log_posterior, starts, n_events)
+    pool = _Pool(log_posterior, proposal, rng)
     if n_events < 500:
         pool.add(_PRIOR, *pool.score(_PRIOR, batch))
     efficiency = pool.explore(proposal, batch)
-    for stage in range(10):
-        if (efficiency > 0.7 - 0.06 * stage and stage >= least_stages) or left() < 3 * goal:
-            break
-        proposal = pool.refit()
-        efficiency = pool.explore(proposal, batch)
     for retries in range(5, -1, -1):
+        for stage in range(10):
+            if (efficiency > 0.7 - 0.06 * stage and stage >= least_stages) or left() < 3 * goal:
+                break
+            proposal = pool.refit()
+            efficiency = pool.explore(proposal, batch)
         may_give_up = retries > 0 and left() > 20 * goal
         draws, ess = _run_chains(pool, proposal, goal, max(left(), 200), may_give_up)
         if ess.min() >= goal or left() <= 0:
             break
-        pool.explore(pool.refit(), 2 * batch)  # the chains stuck where the proposal was too thin
-        proposal = pool.refit()
+        least_stages = 2  # the chains stuck where the proposal was too thin
     return draws, ess
 
 
@@ -197,7 +185,7 @@ def sample_posterior(
             bar.update(len(part))
         return np.concatenate(values) - (z * z).sum(axis=1) / 2
 
-    starts = np.vstack([links.nearest_internal(starting_points(data)), np.zeros(5)])
+    starts = links.nearest_internal(starting_points(data))
     with bar:
         draws, ess = _sample(
             log_posterior, starts, data.n_scored, goal, lambda: max_evaluations - evaluations, rng

@@ -238,3 +238,24 @@ def test_files_of_format_1_still_open():
     assert mle.llf == pytest.approx(plain)
     assert posterior.params["alpha"] == pytest.approx(2.6, abs=0.1)
     assert posterior.link_functions["p"](0) == pytest.approx(5.5)
+
+
+@pytest.mark.filterwarnings("ignore::etaspy.DataWarning")
+def test_both_modes_of_a_real_sequence_are_found(shared):
+    """Two weeks after L'Aquila, the likelihood of alpha has one peak near 1.3 and one near 2.5."""
+    data = (pd.read_csv(shared("reference/etas/laquila.csv")), 2.5, 0, 110.065)
+    profile = [etaspy.fit_mle(*data, fixed={"alpha": alpha}).llf for alpha in (1.3, 1.8, 2.5)]
+    assert profile[0] > profile[1] < profile[2]
+    assert etaspy.fit_mle(*data).llf >= max(profile)
+    fits = [etaspy.Temporal_ETAS(*data, ess=1000, seed=seed) for seed in range(3)]
+    shares = [np.mean(fit.draws[..., 2] < 1.8) for fit in fits]
+    assert min(shares) > 0.05
+    assert np.ptp(shares) < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::etaspy.DataWarning")
+def test_a_long_ridge_is_followed_by_every_seed(shared):
+    """Ten days after L'Aquila, some mass lies far from the only mode, along a thin ridge."""
+    data = (pd.read_csv(shared("reference/etas/laquila.csv")), 2.5, 0, 105.065, LINKS)
+    fits = [etaspy.Temporal_ETAS(*data, ess=500, seed=seed) for seed in range(3)]
+    assert min(np.mean(fit.draws[..., 2] > 1.8) for fit in fits) > 0.025
