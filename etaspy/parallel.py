@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
@@ -29,4 +30,6 @@ def map_tasks(
             return
         with joblib.Parallel(n_jobs, prefer=prefer) as pool:
             while wave := list(itertools.islice(tasks, 8 * joblib.effective_n_jobs(n_jobs))):
-                yield from pool(joblib.delayed(function)(*task) for task in wave)
+                # joblib scatters large arguments over Dask's workers, and they die with the
+                # worker. Bound into the function, they stay on the scheduler for the retry.
+                yield from pool(joblib.delayed(partial(function, *task))() for task in wave)

@@ -35,12 +35,10 @@ def test_threads():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["loky", "spawn"])
-def test_processes(backend):
-    if backend == "spawn":  # plain pickling, so no lambdas
-        backend, links = multiprocessing.get_context("spawn"), None
-    else:
-        links = LINKS
+@pytest.mark.parametrize(("backend", "links"), [("loky", LINKS), ("multiprocessing", None)])
+def test_spawned_processes(backend, links, monkeypatch):
+    # multiprocessing pickles plainly, so it takes no lambdas.
+    monkeypatch.setattr(joblib.parallel, "DEFAULT_MP_CONTEXT", multiprocessing.get_context("spawn"))
     with joblib.parallel_config(backend=backend):
         ours = everything(2, links)
     assert_same(ours, everything(1, links))
