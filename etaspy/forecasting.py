@@ -8,7 +8,7 @@ import pandas as pd
 
 from _fieldquake.files import PathLike, atomic_path
 from _fieldquake.names import checked_keywords
-from etaspy.arguments import Seed, number, parameter_rows, window
+from etaspy.arguments import Seed, count, number, parameter_rows, window
 from etaspy.catalogue.times import timestamp
 from etaspy.ensemble import Ensemble, known_events
 from etaspy.magnitudes import TOLERANCE, GutenbergRichter, detect_rounding
@@ -109,9 +109,10 @@ def _keep(rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _collect(ensemble: Ensemble, origin: str | None, n_jobs: int | None) -> Forecast:
     parts, total, simulator = [], 0, ensemble.simulator
+    count(ensemble.n_cat, "n_cat, which forecast_table allows to be larger,", most=MAX_ROWS // 3)
     for part in ensemble.map(_keep, n_jobs):
         parts.append(part)
-        total += len(part[0]) + len(part[1])
+        total += len(part[0])
         if total > MAX_ROWS:
             raise ValueError(
                 f"the forecast has over {MAX_ROWS:,} rows, the limit; lower n_cat or max_events, "

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 # Spellings in order of preference, without case, accents, punctuation or units.
+_SCALES = ("mw", "ml", "mlv", "mlh", "mj", "mjma", "md", "mb", "ms")
 _PARTS = {
     "year": "year yr yyyy yyy yy y anno ano jahr annee yil 年",
     "month": "month mon mo mese mes monat mois ay 月",
@@ -22,8 +23,7 @@ _WHOLE = {
     "tempo tiempo saat oluszamani время ωρα 時刻 时间 发震时刻 発生時刻 "
     "decimalyear decyear epoch t",
     "magnitudes": "magnitudes magnitude mag prefmag preferredmagnitude magnitudevalue magnitudo "
-    "magnitud magnituda buyukluk starke магнитуда μεγεθος マグニチュード 震级 規模 mw m ml mlv mlh "
-    "mj mjma md mb ms",
+    "magnitud magnituda buyukluk starke магнитуда μεγεθος マグニチュード 震级 規模 m",
     "lon": "longitude lon long lng evlo longitudine longitud lange langengrad boylam долгота "
     "経度 经度",
     "lat": "latitude lat evla latitudine latitud breite breitengrad enlem широта 緯度 纬度",
@@ -32,6 +32,7 @@ _WHOLE = {
     "event_type": "eventtype evtype etype et type tipo typ",
 }
 ROLES = (*_WHOLE, *_PARTS)
+FURTHER_MAGNITUDES = ("magnitudes 2", "magnitudes 3", "magnitudes 4", "magnitudes 5")
 
 _BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _QUALIFIER = re.compile(r"(?:utc|gmt|km|deg|degrees|local|wgs84|ml|mw|[nem])$")
@@ -90,6 +91,10 @@ def find_roles(headings: Sequence[str], mapped: Mapping[str, str | int]) -> dict
     for role in _WHOLE:
         if not (role in ("ts", "time") and (whole or "hour" in parts)):
             claim(role, _SPELLINGS[role])
+    # Without a general magnitude, each scale's column fills the gaps of the one before.
+    if "magnitudes" not in roles:
+        for role in ("magnitudes", *FURTHER_MAGNITUDES):
+            claim(role, _SCALES)
     return roles
 
 

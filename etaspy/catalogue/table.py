@@ -42,7 +42,7 @@ def _rows(lines: list[str], first: int, separator: str) -> Iterator[tuple[int, l
         for row in reader:
             # An unclosed quote would swallow the events after it.
             if first + reader.line_num > line and any(
-                cell.count(separator) >= max(len(row) - 1, 1) for cell in row if "\n" in cell
+                cell.count(separator) >= max(len(row) - 1, 1) for cell in row
             ):
                 raise csv.Error("a quotation mark is not closed")
             yield line, row
@@ -52,7 +52,7 @@ def _rows(lines: list[str], first: int, separator: str) -> Iterator[tuple[int, l
 
 
 def _spaced(lines: list[str]) -> list[str]:
-    return [" ".join(line.split()) + "\n" for line in lines]
+    return [" ".join(line.split()) for line in lines]
 
 
 def _layouts(
@@ -101,7 +101,7 @@ def _headless(
 
 def find_table(text: str, mapped: Mapped, sep: str | None) -> Table | None:
     """Return the table under the best header in the first lines, if there is one."""
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     separators = _SEPARATORS if sep is None else (sep or " ",)
     by_position = mapped and all(isinstance(at, int) for at in mapped.values())
     layouts = [] if by_position else list(_layouts(lines, mapped, separators))
@@ -120,6 +120,7 @@ def find_table(text: str, mapped: Mapped, sep: str | None) -> Table | None:
     width, positions = len(headings), list(roles.values())
     # With spaces, only a last column of free text may have more words than its heading.
     overflows = separator == " " and max(positions) < width - 1
+    overflows |= headings[-3:] == ["AUTHOR", "TYPE", "MAG"]  # ISC repeats these for each agency
     header = lines[first - 1] if layouts else None
     numbers, picked, skipped = [], [], []
     for line, row in _rows(lines, first, separator):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from etaspy.catalogue.cells import blank, numbers, refuse_unread
-from etaspy.catalogue.columns import unit_of
+from etaspy.catalogue.columns import FURTHER_MAGNITUDES, unit_of
 from etaspy.catalogue.table import Table
 from etaspy.catalogue.time_columns import times_of
 from etaspy.catalogue.times import TimeOptions, no_times
@@ -14,7 +14,7 @@ from etaspy.catalogue.times import TimeOptions, no_times
 _LOCAL = re.compile(
     r"(?i)local|(?:utc|gmt)\s*[+-]\s*0?[1-9]|\b(?:[jpekcmi]st|[pe]dt|ces?t|nz[sd]t)\b"
 )
-_RANGES = {"magnitudes": (-8, 9.8), "lat": (-90, 90), "lon": (-180, 360), "depth": (-900, 900)}
+_RANGES = {"magnitudes": (-8, 10), "lat": (-90, 90), "lon": (-180, 360), "depth": (-900, 900)}
 _EVENT_TYPES = {
     "eq": "earthquake",
     "le": "earthquake",
@@ -26,6 +26,8 @@ _EVENT_TYPES = {
     "sn": "sonic boom",
     "sh": "controlled explosion",
     "x": "other event",
+    **dict.fromkeys(("ke", "se", "fe", "de"), "earthquake"),
+    **dict.fromkeys(("kh", "km", "sm", "kn", "kx", "sx"), "explosion"),
 }
 
 
@@ -34,7 +36,10 @@ def _measure(table: Table, role: str, notes: list[str]) -> pd.Series:
         return pd.Series(np.nan, table.cells.index)
     text, heading = table.cells[role], table.headings[role]
     values = numbers(text)
-    if role != "magnitudes" and len(rest := text[values.isna()]):
+    rest = text[values.isna()]
+    if len(rest) and role.startswith("magnitudes"):  # "ML 3.5"
+        values[rest.index] = numbers(rest.str.replace(r"(?i)^m[a-z]{0,3}\s*", "", regex=True))
+    elif len(rest):
         side = np.where(rest.str.contains(r"(?i)[SW]$"), -1, 1)
         values[rest.index] = side * numbers(
             rest.str.replace(r"(?i)[\s°]*([NSEW]|km)?$", "", regex=True)
@@ -47,7 +52,7 @@ def _measure(table: Table, role: str, notes: list[str]) -> pd.Series:
         if values.median() < -3 and (values <= 0).mean() > 0.9:
             values = 0 - values
             notes.append("depths were negative downward and are now positive")
-    outside = values.notna() & ~values.between(*_RANGES[role])
+    outside = values.notna() & ~values.between(*_RANGES[role.split()[0]])
     if outside.any():
         example = f"line {values.index[outside][0]}: {text[outside].iloc[0]}"
         if outside.mean() > 0.5 and values[outside].nunique() > 1:
@@ -56,10 +61,21 @@ def _measure(table: Table, role: str, notes: list[str]) -> pd.Series:
     return values.mask(outside)
 
 
+def _magnitudes(table: Table, notes: list[str]) -> pd.Series:
+    roles = [role for role in ("magnitudes", *FURTHER_MAGNITUDES) if role in table.cells]
+    first, *others = (_measure(table, role, notes) for role in roles)
+    for other in others:  # among several scales, 0 stands for "not determined"
+        first = first.mask(first.isna() | ((first == 0) & other.notna()), other)
+    if others:
+        scales = ", else ".join(table.headings[role] for role in roles)
+        notes.append(f"each magnitude is {scales}; columns= picks one scale")
+    return first
+
+
 def events_of(table: Table, options: TimeOptions, time_unit: str | None) -> pd.DataFrame:
     """Interpret a table; `options.notes` receives what was left out or reinterpreted."""
     cells = table.cells
-    when = [role for role in cells if role not in (*_RANGES, "event_type")]
+    when = [role for role in cells if role not in (*_RANGES, *FURTHER_MAGNITUDES, "event_type")]
     for heading in (table.headings[role] for role in when):
         if options.timezone is None and _LOCAL.search(heading):
             raise ValueError(f"the column {heading!r} is not in UTC; set timezone=")
@@ -85,7 +101,8 @@ def events_of(table: Table, options: TimeOptions, time_unit: str | None) -> pd.D
             f"{len(lost):,} row(s) without a time were left out (the first is line {lost.index[0]})"
         )
     events = pd.DataFrame({"time": times if dated else no_times(cells.index)})
-    for role in ("magnitudes", "lon", "lat", "depth"):
+    events["magnitudes"] = _magnitudes(table, options.notes)
+    for role in ("lon", "lat", "depth"):
         events[role] = _measure(table, role, options.notes)
     kinds = cells.get("event_type", pd.Series("", cells.index)).str.lower().str.replace("_", " ")
     events["event_type"] = kinds.replace(_EVENT_TYPES)

@@ -37,6 +37,10 @@ SPELLINGS = {
     "spaces": "# Date Time Depth (km) Mag Region\n2019.02.03 04:05:06.5 5 3.1 NEAR THE COAST\n"
     "2019.12.24 23:59:01  7 4 INLAND\n# 2 events",
     "units row": "time,mag\nUTC,Mw\n2019-02-03T04:05:06.5,3.1\ntime,mag\n2019-12-24T23:59:01,4",
+    "scales": "time,MD,ML,Mw\n2019-02-03T04:05:06.5,2.9,3.1,0.0\n2019-12-24T23:59:01,-.-,3.8,4",
+    "named scale": "time,Magnitudo\n2019-02-03T04:05:06.5,ML 3.1\n2019-12-24T23:59:01,Mw 4",
+    "isc": "DATE,TIME,AUTHOR,TYPE,MAG\n2019-02-03,04:05:06.5,ISC,mb,3.1,NEIC,mb,3.3\n"
+    "2019-12-24,23:59:01,ISC,mb,4\nSTOP",
     "zmap": "7 46 2019.09 2 3 3.1 5 4 5 6.5\n7 46 2019.98 12 24 4 5 23 59 1",
     "csep": "7,46,3.1,2019-02-03T04:05:06.5,5,0,a\n7,46,4,2019-12-24T23:59:01,5,0,b",
 }
