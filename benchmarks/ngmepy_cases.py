@@ -84,7 +84,7 @@ MODELS: dict[str, tuple[str, tuple[int, int], dict[str, Any]]] = {
     "ar1 skew t": ("f(t, model=ar1(<rho=0.8>), noise=noise_skew_t(<mu=0.5>))", (2000, 20_000), {}),
     "ar1 normal_nig": (
         "f(t, model=ar1(<rho=0.8>), noise=noise_normal_nig(<mu=2, nu=0.1>))",
-        (2000, 20_000),
+        (1000, 10_000),
         {},
     ),
     "ar1, nig errors": ("f(t, model=ar1(<rho=0.9>))", (2000, 20_000), {"family": "nig"}),
@@ -110,7 +110,7 @@ MODELS: dict[str, tuple[str, tuple[int, int], dict[str, Any]]] = {
 def _square(side: float, nodes: int) -> ng.Mesh2D:
     corners = [[0, 0], [side, 0], [side, side], [0, side]]
     return ng.fm_mesh_2d(
-        boundary=ng.fm_segm(corners, is_bnd=True), max_edge=1.8 * side / nodes**0.5
+        boundary=ng.fm_segm(corners, is_bnd=True), max_edge=1.55 * side / nodes**0.5
     )
 
 
@@ -132,9 +132,7 @@ def problem(name: str, n: int) -> tuple[pd.DataFrame, ng.Fit, Call]:
     data = pd.DataFrame(columns).assign(g=np.where(t % 2, "b", "a"), y=0.0)
     options = {key: value for key, value in settings.items() if key != "target"}
     options["env"] = {
-        key: _square(side, size)
-        for key, size in (("mesh", n), ("coarse", n // 5))
-        if key in terms.replace("mesh=mesh", "mesh")
+        key: _square(side, size) for key, size in (("mesh", n), ("coarse", n // 5)) if key in terms
     }
     given = {
         "control_opt": ng.control_opt(estimation=False),

@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from _fieldquake.names import checked_keywords
 from ngmepy.inference.posterior import leave_one_out
+from ngmepy.inference.predictive import Predictive
 from ngmepy.model.rows import NoiseRows, Values
-from ngmepy.prediction import Target
 from ngmepy.results import Fit, check_fit
 
-FOLDS, DRAWS = 20, 400
+FOLDS, DRAWS = 10, 400
 
 
 @checked_keywords
@@ -21,26 +21,34 @@ def quantile_residuals(fit: Fit, seed: Any = None) -> np.ndarray:
 
     Under a true model each is standard normal, whatever the noise; neighbours are correlated. For
     a Gaussian fit with independent measurements they are the exact leave-one-out residuals.
-    Otherwise a twentieth of the rows is held out at a time, and a non-Gaussian F comes from 400
+    Otherwise a tenth of the rows is held out at a time, and a non-Gaussian F comes from 400
     draws, which limits the residuals to about +-3. Rows with no response get NaN.
     """
-    model, rng = check_fit(fit).model, np.random.default_rng(seed)
-    y, z = model.problem.y, np.full(len(model.problem.y), np.nan)
+    return held_out(check_fit(fit), np.random.default_rng(seed))[1]
+
+
+def held_out(fit: Fit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return each response's predictive mean when it is held out, and its quantile residual."""
+    model, y = fit.model, fit.model.problem.y
+    mean, z = np.full((2, len(y)), np.nan)
     if model.has_simple_residuals:
         error, variance = leave_one_out(model, fit.theta)
-        z[model.observed] = error / np.sqrt(variance)
-        return z
+        mean[model.observed], z[model.observed] = (
+            y[model.observed] - error,
+            error / np.sqrt(variance),
+        )
+        return mean, z
     for test in np.array_split(rng.permutation(model.observed), min(FOLDS, len(model.observed))):
-        target = Target.rows(model, fit.theta, test, model.measurement.take(test))
         train = np.setdiff1d(model.observed, test)
+        law = Predictive(model, fit.theta, test, train, model.measurement.take(test))
         if model.gaussian:
-            mean, variance = target.moments(train)
-            z[test] = (y[test] - mean) / np.sqrt(variance)
+            mean[test], variance = law.moments()
+            z[test] = (y - mean)[test] / np.sqrt(variance)
         else:
-            draws = np.vstack([part for _, part in target.draws(DRAWS, 50, rng, train)])
+            mean[test], draws = map(np.concatenate, zip(*law.draws(DRAWS, 50, rng), strict=True))
             rank = (draws < y[test, None]).sum(axis=1)
             z[test] = ndtri((rank + rng.random(len(test))) / (DRAWS + 1))
-    return z
+    return mean, z
 
 
 def noise_density(rows: NoiseRows, values: Values) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from _fieldquake.names import checked_keywords
-from ngmepy.diagnostics import noise_density, quantile_residuals
+from ngmepy.diagnostics import held_out, noise_density, quantile_residuals
 from ngmepy.inference.posterior import draw_posterior, exact_moments
 from ngmepy.model.rows import NoiseRows
 from ngmepy.noise.families import as_noise, ngme_noise
@@ -26,7 +26,7 @@ def _ordered(frame: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _theme(panels: int, ncol: int) -> Any:
     size = max(3.2 * min(panels, ncol), 5.0), max(2.1 * -(-panels // ncol), 3.4)
-    return p9.theme_bw() + p9.theme(figure_size=size)
+    return p9.theme_bw() + p9.theme(figure_size=size, panel_spacing_x=0.025)
 
 
 def _reference_lines(
@@ -106,9 +106,9 @@ def traceplot(
 
 @checked_keywords
 def plot_residuals(fit: Fit, seed: Any = None) -> Any:
-    """Plot `quantile_residuals` against the row and against the fitted value."""
-    z = quantile_residuals(fit, seed)
-    by = {"row": np.arange(len(z)), "fitted value": fit.fittedvalues}
+    """Plot `quantile_residuals` against the row and against the held-out prediction."""
+    mean, z = held_out(check_fit(fit), np.random.default_rng(seed))
+    by = {"row": np.arange(len(z)), "prediction": mean}
     frame = pd.concat(pd.DataFrame({"against": name, "x": x, "z": z}) for name, x in by.items())
     return (
         p9.ggplot(_ordered(frame.dropna(), "against"), p9.aes("x", "z"))

@@ -4,21 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from _fieldquake.names import checked_keywords, suggest
-from ngmepy.inference.posterior import draw_posterior, exact_moments
+from ngmepy.inference.predictive import Predictive
 from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.newdata import extend
 from ngmepy.results import Fit, check_fit
 from ngmepy.spec import numbers, one_of, whole
-
-_CHUNK = 4_000_000  # numbers held at once, as rows times draws
 
 
 @dataclass(frozen=True)
@@ -61,54 +58,6 @@ def _probability(estimator: str) -> float | None:
         known = "mean", "sd", "median", "mode", "5quantile", "0.95q"
         raise ValueError(f"unknown estimator {estimator!r}; {suggest(estimator, known)}")
     return None
-
-
-class Target(NamedTuple):
-    """shift + A W, plus `noise` if there is any."""
-
-    model: Model
-    theta: np.ndarray
-    shift: np.ndarray
-    A: sparse.csr_array
-    noise: Measurement | None
-
-    @classmethod
-    def rows(
-        cls, model: Model, theta: np.ndarray, rows: np.ndarray, noise: Measurement | None
-    ) -> "Target":
-        """Return the linear predictor in some rows."""
-        problem = model.problem
-        shift = problem.offset[rows] + problem.X[rows] @ theta[model.at[model.beta]]
-        return cls(model, theta, shift, model.design(rows), noise)
-
-    def moments(self, observed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the exact mean and variance in a Gaussian model."""
-        mean, variance = exact_moments(self.model, self.theta, self.A, observed)
-        if self.noise:
-            noise_mean, noise_variance = self.noise.moments(self.model.values(self.theta))
-            mean, variance = mean + noise_mean, variance + noise_variance
-        return self.shift + mean, variance
-
-    def draws(
-        self, n: int, burn_in: int, rng: np.random.Generator, observed: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the mean and `n` draws, for some rows at a time."""
-        nodes, values = np.unique(self.A.indices), self.model.values(self.theta)
-        found = draw_posterior(
-            self.model, self.theta, n, burn_in, rng, observed=observed, nodes=nodes
-        )
-        A, step = self.A[:, nodes], max(_CHUNK // n, 1)
-        for first in range(0, len(self.shift), step):
-            rows = np.arange(first, min(first + step, len(self.shift)))
-            mean = self.shift[rows] + A[rows] @ found.mean
-            draws = self.shift[rows, None] + A[rows] @ found.W
-            if self.noise:
-                noise = self.noise.take(rows)
-                mean, draws = (
-                    mean + noise.moments(values)[0],
-                    draws + noise.draw(values, noise.h, n, rng)[0],
-                )
-            yield mean, draws
 
 
 def _modes(ordered: np.ndarray) -> np.ndarray:
@@ -206,25 +155,21 @@ def predict(
         model = extend(fit, map, data, group, replicate, terms, fixed)
         rows = np.arange(n_fitted, len(model.problem.y))
         noise = _new_noise(model, len(rows)) if type == "response" else model.measurement
-    target = Target.rows(model, fit.theta, rows, noise if type == "response" else None)
-    if not whole_model:
-        only = [latent for latent in model.latents if latent.name in terms]
-        target = target._replace(shift=target.shift * fixed, A=model.design(rows, only))
-    observed = (
-        None
-        if train_idx is None
-        else np.intersect1d(model.observed, fit.rows(train_idx, "train_idx"))
+    observed = model.observed
+    if train_idx is not None:
+        observed = np.intersect1d(observed, fit.rows(train_idx, "train_idx"))
+    only = [latent for latent in model.latents if latent.name in terms]
+    target = Predictive(
+        model, fit.theta, rows, observed, noise if type == "response" else None, only, fixed
     )
 
     def draws() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         sizes = whole(sampling_size, "sampling_size", 2), whole(burnin_size, "burnin_size", 0)
-        return target.draws(*sizes, np.random.default_rng(seed), observed)
+        return target.draws(*sizes, np.random.default_rng(seed))
 
     if model.gaussian or type == "fe" or not len(rows):
         mean, variance = (
-            (target.shift, 0 * target.shift)
-            if type == "fe" or not len(rows)
-            else target.moments(observed)
+            (target.shift, 0 * target.shift) if type == "fe" or not len(rows) else target.moments()
         )
         quantiles = {p: mean + NormalDist().inv_cdf(p) * np.sqrt(variance) for p in levels}
         samples = np.vstack([part for _, part in draws()]) if return_samples else None

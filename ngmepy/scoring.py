@@ -14,8 +14,8 @@ from _fieldquake.names import checked_keywords
 from _fieldquake.progress import progress
 from ngmepy.columns import as_column, as_map
 from ngmepy.inference.posterior import leave_one_out
+from ngmepy.inference.predictive import Predictive
 from ngmepy.model.model import Model
-from ngmepy.prediction import Target
 from ngmepy.results import Fit, check_fit
 from ngmepy.spec import either, number, one_of, whole
 
@@ -74,12 +74,13 @@ def _score_split(
     """Return the scores of the test rows: from all draws, and then from each batch of them."""
     (test, train), (batches, size, burn_in) = split, sizes
     train = np.setdiff1d(model.observed, test, assume_unique=True) if train is None else train
-    target, y = Target.rows(model, theta, test, model.measurement.take(test)), model.problem.y[test]
+    target = Predictive(model, theta, test, train, model.measurement.take(test))
+    y = model.problem.y[test]
     if model.gaussian and transform is None:
-        mean, variance = target.moments(train)
+        mean, variance = target.moments()
         return np.array([normal_scores(y - mean, variance)] * (1 + batches))
     found, first = [], 0
-    for mean, draws in target.draws(batches * size, burn_in, np.random.default_rng(seed), train):
+    for mean, draws in target.draws(batches * size, burn_in, np.random.default_rng(seed)):
         truth, first = y[first : first + len(mean)], first + len(mean)
         if transform is not None:
             truth, draws = transform(truth), transform(draws)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ngmepy.inference.control import control_opt
 from ngmepy.inference.coordinates import Coordinates, Estimate
+from ngmepy.inference.information import Information
 from ngmepy.inference.newton import bounded_step, differences, inverse, positive
 from ngmepy.inference.optimizers import precond_sgd
-from ngmepy.inference.information import Information
 from ngmepy.inference.scores import RIDGE, Scores
 from ngmepy.model.system import System
 

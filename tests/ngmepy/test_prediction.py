@@ -109,11 +109,10 @@ def test_90_percent_intervals_of_fitted_models_cover(name):
 def test_gaussian_cross_validation_is_the_dense_one(name):
     data, fit = zoo.simulated(name, 24, seed=6)
     kept = ng.cross_validation(fit, "loo", keep_pred=True)
-    noise = dense.moments(fit.model, fit.theta)[2].diagonal()
     mean, variance = np.hstack(
-        [dense.conditional(fit, np.delete(range(24), k), [k]) for k in range(24)]
+        [dense.conditional(fit, np.delete(range(24), k), [k], True) for k in range(24)]
     )
-    sd = np.sqrt(variance + noise)
+    sd = np.sqrt(variance)
     crps = stats.foldnorm(abs(data.y - mean) / sd, scale=sd).mean() - sd / np.sqrt(np.pi)
     np.testing.assert_allclose(kept.predictions[["mean", "CRPS"]].T, [mean, crps], atol=1e-8)
     assert kept.mean_scores.CRPS.mean() == pytest.approx(crps.mean()) and not kept.sd_scores.any(
@@ -197,17 +196,18 @@ def test_real_data_give_the_recomputed_predictions_and_scores(reference, name):
     theirs = {key: np.array(value) for key, value in given["recomputed"].items()}
     np.testing.assert_allclose(found.sd, theirs["sd"], rtol=0.12)
     assert (abs(found.mean - theirs["mean"]) < 0.15 * found.sd).all()
-    # Both sides are draws, and some laws have a second mode, so compare quantiles by probability.
+    # Some laws have a second mode that chains visit slowly, so compare quantiles by probability,
+    # within the batch-means error of our 4,000 draws and of R's 2,000.
     for key, p in ("q05", 0.05), ("q95", 0.95):
-        np.testing.assert_allclose(
-            (found.samples < theirs[key][:, None]).mean(axis=1), p, atol=0.03
-        )
+        batches = (found.samples < theirs[key][:, None]).reshape(len(found.sd), 40, -1).mean(axis=2)
+        assert (abs(batches.mean(axis=1) - p) < 4 * np.sqrt(3) * stats.sem(batches, axis=1)).all()
 
 
-@pytest.mark.parametrize("name", ["ar1", "bv_normal", "nig measurement"])
+@pytest.mark.parametrize("name", ["ar1", "bv_normal", "nig measurement", "nig pairs"])
 def test_quantile_residuals_are_normal_under_the_true_model(name):
     fit = zoo.simulated(name, 400, seed=9)[1]
-    assert stats.kstest(ng.quantile_residuals(fit, seed=1), "norm").pvalue > 1e-3
+    z = ng.quantile_residuals(fit, seed=1)
+    assert stats.kstest(z, "norm").pvalue > 1e-3 and abs(z.std() - 1) < 0.13
 
 
 def test_quantile_residuals_expose_a_normal_fit_to_heavy_tails():
