@@ -34,6 +34,8 @@ def _parser() -> argparse.ArgumentParser:
 def _line(result: Result) -> str:
     gap, tolerance = result.to_exact or result.to_r, result.case.tolerance
     parts = [f"{gap.size:.2g} (limit {tolerance.limit:g} {tolerance.unit})"] if gap else []
+    if result.mode == "live" and result.answer and result.answer.cpu_s >= 1:
+        parts.append(f"[R: {result.answer.cpu_s:.0f} s of CPU]")
     detail = " ".join([*parts, result.note]).strip()
     return f"{result.verdict:<18} {result.mode:<8} {result.case.name:<46} {detail}"
 
@@ -72,7 +74,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("no case matches")
     if options.page and len(cases) < len(CASES):
         parser.error("--page needs every case")
-    results = _run(cases, options)
+    try:
+        results = _run(cases, options)
+    except live.RStopped as error:
+        parser.exit(1, f"{error}\nR before 4.5 needs rpy2 3.5. --recorded runs without R.\n")
     passed = {r.case.name: r for r in results if r.verdict in (Verdict.AGREES, Verdict.DIFFERS)}
     tried = [mistake for mistake in MISTAKES if mistake.case in passed]
     missed = [mistake for mistake in tried if not mistake.caught(passed[mistake.case])]

@@ -86,9 +86,10 @@ class Case:
 
 @dataclass(frozen=True)
 class Answer:
-    """What R made of a case: its inputs, and a value or an error message."""
+    """What R made of a case: its inputs, and a value or an error message, and the time taken."""
 
     given: dict[str, Any]
     value: Any
     version: str
     error: str | None = None
+    cpu_s: float = 0

@@ -16,6 +16,10 @@ from parity.recordings import ROOT, SHARED
 from parity.sources import Source
 
 
+class RStopped(RuntimeError):
+    """R could not be started through rpy2, or its process died."""
+
+
 def ask(source: Source, cases: Sequence[Case]) -> dict[str, dict[str, Any]]:
     """Return R's answers by the name of the case; none if rpy2, R or a package is not installed.
 
@@ -29,6 +33,7 @@ def ask(source: Source, cases: Sequence[Case]) -> dict[str, dict[str, Any]]:
     environment = os.environ | {
         "R_HOME": str(home),
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
+        "RPY2_CFFI_MODE": "ABI",  # Loads this R, whichever one rpy2 was compiled against.
         "PYTHONPATH": str(ROOT),
         "LANGUAGE": "en",
         "TZ": "UTC",
@@ -48,7 +53,7 @@ def ask(source: Source, cases: Sequence[Case]) -> dict[str, dict[str, Any]]:
         lines = answered.read_text().splitlines() if answered.exists() else []
     if run.returncode:
         place = f"in {cases[min(len(lines), len(cases)) - 1].name}" if lines else "on starting"
-        raise RuntimeError(f"R stopped {place} for {source.name}:\n{run.stderr[-2000:]}")
+        raise RStopped(f"R stopped {place} for {source.name}:\n{run.stderr[-2000:]}")
     version, *answers = map(json.loads, lines)
     return {
         case.name: answer | {"version": version}

@@ -42,7 +42,7 @@ def decode(value: Any) -> Any:
 
 def as_answer(raw: Mapping[str, Any]) -> Answer:
     """Read an answer as the worker wrote it."""
-    return Answer(decode(raw["given"]), decode(raw.get("value")), raw["version"], raw.get("error"))
+    return Answer(**{name: decode(part) for name, part in {"value": None, **raw}.items()})
 
 
 @cache
@@ -53,8 +53,8 @@ def _read(path: Path) -> dict[str, Any]:
 def recorded(case: Case) -> Answer:
     """Return R's recorded answer, provided that it answers the R code that the case has today."""
     entries = _read(FOLDER / f"{case.source.name}.json")
-    entry = entries.get(case.name)
-    if entry is None or entry["code"] != digest(case.given, case.r):
+    entry = dict(entries.get(case.name, {}))
+    if entry.pop("code", None) != digest(case.given, case.r):
         raise LookupError("this R code has no recording; make one with --record")
     return as_answer(entry | {"given": entries[entry["given"]]})
 

@@ -74,7 +74,11 @@ def _largest(ours: Any, theirs: Any, scale: Callable[[np.ndarray], Any]) -> Gap:
     if {a.dtype.kind, b.dtype.kind} - set("biuf"):
         unequal = ((x, y) for x, y in zip(a.flat, b.flat, strict=True) if x != y)
         first = next(unequal, None)
-        return Gap(np.inf, *(str(x).strip() for x in first)) if first else Gap(0, "same", "same")
+        return (
+            Gap(np.inf, *(repr(x)[1:-1] for x in map(str, first)))
+            if first
+            else Gap(0, "same", "same")
+        )
     a, b = a.astype(float), b.astype(float)
     with np.errstate(all="ignore"):
         sizes = np.abs(a - b) / scale(b)

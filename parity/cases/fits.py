@@ -30,6 +30,14 @@ def series(n: int, signal: str) -> str:
 
 
 GAUSSIAN = series(300, ".ar1(rnorm(n, sd = 1.5), 0.7) + rnorm(n)")
+DENSE_MAXIMUM = """
+.deviance <- function(x) {
+  root <- chol(x[4]^2 * toeplitz(x[3]^(1:n - 1)) / (1 - x[3]^2) + diag(x[5]^2, n))
+  2 * sum(log(diag(root))) + sum(forwardsolve(t(root), data$y - x[1] - x[2] * data$x)^2)
+}
+mle <- nlminb(c(1, 2, 0.7, 1.5, 1), .deviance, lower = c(-9, -9, 0, 0.1, 0.1),
+              upper = c(9, 9, 0.99, 9, 9))$par
+"""
 SKEWED = series(500, ".ar1(.nig(n, 2, 1.5, 0.8), 0.7) + rnorm(n, sd = 0.8)")
 OUTLIERS = series(500, ".ar1(rnorm(n), 0.9) + .nig(n, -1, 1, 0.8)")
 # The maximum of that model's likelihood, by a filter on a grid of states.
@@ -269,6 +277,22 @@ CASES = [
     ),
     *(
         fit(name, name, GAUSSIAN, AR1, control(EXACT_STEPS, f"{name}()"), AR1_LABELS, OCTOBER)
-        for name in ("adaptive_gd", "bfgs", "precond_sgd")
+        for name in ("adaptive_gd", "precond_sgd")
+    ),
+    # With its default line search, R did not return from this fit within five minutes.
+    fit(
+        "bfgs",
+        "bfgs",
+        GAUSSIAN + DENSE_MAXIMUM,
+        AR1,
+        control(EXACT_STEPS, 'bfgs("backtracking")', 100),
+        AR1_LABELS,
+        OCTOBER,
+        StandardErrors(0.01, "both maximise one likelihood, by finite differences in R"),
+        difference=Difference(
+            "R's `bfgs` diverges on a Gaussian AR(1) model. Our Gaussian fits always end on the "
+            "maximum of the likelihood.",
+            lambda g: dict(zip(AR1_LABELS.split(), g.mle, strict=True)),
+        ),
     ),
 ]

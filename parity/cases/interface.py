@@ -38,7 +38,8 @@ def listing(function: str, difference: Difference | None = None) -> Case:
         "listed",
         lambda g: [name for name in g.listed if name in getattr(ng, function)()],
         IDENTICAL,
-        f"listed <- {function}()",
+        # R's "rw" stands for two models.
+        f'listed <- unlist(lapply({function}(), function(x) if (x == "rw") paste0(x, 1:2) else x))',
         difference,
     )
 
@@ -108,9 +109,9 @@ CASES = [
         lambda g: ngme(INTERACTION, UNFITTED, g).replicates[0].X.to_numpy(),
         given=GAUSSIAN,
         difference=Difference(
-            "R stops on an interaction beside a latent term.",
+            "The October build stops on an interaction beside a latent term.",
             lambda g: np.column_stack([np.ones(g.n), g.data.x * g.data.t]),
-            refusal="",
+            refusal="invalid type (list)",
         ),
     ),
     Case(
@@ -124,7 +125,7 @@ CASES = [
         Difference(
             "The October build stops on every `re` model.",
             lambda g: np.column_stack([np.ones(8), g.data.x[:8]]),
-            refusal="",
+            refusal="subscript out of bounds",
         ),
     ),
 ]

@@ -32,7 +32,10 @@ start <- list(th.mu = inv_gamma_t(0.5, 0.3, 0.6), th.K = inv_unif_t(0.1, 0, 10),
 .fit_to <- function(events, links = .links) {{
   Temporal.ETAS(events, 2.5, 0, T2, links, 1, 0.1, 5, .options)
 }}
-.moments <- function(fit) as.list(fit$summary.fixed[c("mean", "sd")])
+.moments <- function(fit) {{
+  if (is.null(fit$summary.fixed)) stop("inla failed")
+  as.list(fit$summary.fixed[c("mean", "sd")])
+}}
 """
 # The first catalogue of the tutorial on synthetic data, and R's fit of it.
 TUTORIAL = f"""{OPTIONS}
@@ -92,10 +95,17 @@ def moments(found: et.PosteriorFit) -> dict[str, np.ndarray]:
     return {"mean": found.internal_mean, "sd": found.internal_sd}
 
 
-def from_settings(g: Given) -> dict[str, np.ndarray]:
-    settings = {"catalog_bru": g.events, "M0": 2.5, "T12": (100, 365), "link_functions": links()}
-    settings |= {"coef_t": 2, "delta_t": 0.05, "Nmax": 6, "bru_opt_list": bru_opt(g)}
-    return moments(et.Temporal_ETAS_fit(settings, method="inlabru", seed=1))
+def from_settings(name: str, T1: float) -> Case:
+    """Fit from `T1` on, with the earlier events as history."""
+
+    def python(g: Given) -> dict[str, np.ndarray]:
+        settings = {"catalog_bru": g.events, "M0": 2.5, "T12": (T1, 365), "link_functions": links()}
+        settings |= {"coef_t": 2, "delta_t": 0.05, "Nmax": 6, "bru_opt_list": bru_opt(g)}
+        return moments(et.Temporal_ETAS_fit(settings, method="inlabru", seed=1))
+
+    r = f""".moments(Temporal.ETAS.fit(list(catalog.bru = events, M0 = 2.5, T12 = c({T1}, 365),
+        link.functions = .links, coef.t = 2, delta.t = 0.05, Nmax = 6, bru.opt.list = .options)))"""
+    return posterior(name, "Temporal.ETAS.fit", r, python)
 
 
 def quartiles(g: Given) -> dict[str, Estimate]:
@@ -125,10 +135,9 @@ def posterior(
     python: Callable[[Given], Any],
     tolerance: Tolerance = LINEARISED,
     difference: Difference | None = None,
+    given: str = TUTORIAL,
 ) -> Case:
-    return Case(
-        f"posteriors/{name}", covers, INLA, r, python, tolerance, TUTORIAL + METROPOLIS, difference
-    )
+    return Case(f"posteriors/{name}", covers, INLA, r, python, tolerance, given, difference)
 
 
 def like_tutorial(what: str, refusal: str | None = None) -> Difference:
@@ -163,14 +172,8 @@ def prior_curves(function: str) -> Case:
 
 CASES = [
     posterior("linearised", "Temporal.ETAS", "fitted", lambda g: moments(fit(g))),
-    posterior(
-        "with_history",
-        "Temporal.ETAS.fit",
-        """.moments(Temporal.ETAS.fit(list(catalog.bru = events, M0 = 2.5, T12 = c(100, 365),
-            link.functions = .links, coef.t = 2, delta.t = 0.05, Nmax = 6,
-                bru.opt.list = .options)))""",
-        from_settings,
-    ),
+    from_settings("with_history", 48),
+    from_settings("few_aftershocks", 100),
     posterior(
         "exact",
         "Temporal.ETAS",
@@ -182,6 +185,7 @@ CASES = [
             'exact posterior; `method="inlabru"` gives R\'s.',
             lambda g: g.exact,
         ),
+        TUTORIAL + METROPOLIS,
     ),
     posterior(
         "events_after_T2",
@@ -190,7 +194,8 @@ CASES = [
             data.frame(ts = 366:370, magnitudes = 3, idx.p = 1001:1005))))""",
         lambda g: moments(fit(g, pd.concat([g.events, g.events[:5].assign(ts=range(366, 371))]))),
         difference=like_tutorial(
-            "Given events after `T2`, R keeps those and drops all the others.", refusal="inla"
+            "Given events after `T2`, R keeps those and drops all the others.",
+            refusal="inla failed",
         ),
     ),
     posterior(
