@@ -52,7 +52,7 @@ class Likelihood:
 
     def _productivity(self, alpha: np.ndarray, block: slice) -> np.ndarray:
         values = np.exp(alpha[:, None] * self.excess[block])
-        if (raised := np.flatnonzero(self.level[block])).size:
+        if (raised := np.flatnonzero(self.level[block] * self.is_event[block])).size:
             law = self.data.law
             levels, which = np.unique(self.level[block][raised], return_inverse=True)
             missed = law.productivity_below(alpha[:, None], levels) * np.exp(law.beta * levels)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from etaspy.inference.maximise import Batched, Maximum, climb, maxima
+from etaspy.inference.maximise import HUGE, Batched, Maximum, climb, maxima
 from etaspy.inference.mixture import Mixture
 
 _ALPHA, _OTHERS = 2, [0, 1, 3, 4]
@@ -40,7 +40,7 @@ def _ridge(
 
 
 def outline(log_posterior: Batched, starts: np.ndarray, n_events: int) -> Mixture:
-    """Laplace's approximation at each mode and, unless the catalogue is large, along the ridge."""
+    """Laplace's approximation at each mode and, unless the catalogue is huge, along the ridge."""
     tops = maxima(log_posterior, starts, n_events, gain=0.05, floor=1.0)
     if not tops:
         raise ValueError(
@@ -51,9 +51,9 @@ def outline(log_posterior: Batched, starts: np.ndarray, n_events: int) -> Mixtur
     for top in (top for top in tops if top.value >= tops[0].value - _NEGLIGIBLE):
         if not any(abs((top.x - x) @ top.curvature @ (top.x - x)) < 2 for _, x, _ in parts):
             parts.append((top.value, top.x, _covariance(top.curvature)))
-    if n_events < 20_000:
+    if n_events < HUGE:
         parts += [part for side in (-1, 1) for part in _ridge(log_posterior, tops[0], side)]
     heights, means, covariances = (np.array(each) for each in zip(*parts, strict=True))
     shares = np.exp((heights - heights.max()) / 4)  # low places get more than their due
-    df = np.full(len(parts), np.clip(n_events / 400, 4, 60))
+    df = np.full(len(parts), np.clip(np.sqrt(n_events) / 30, 4, 25))
     return Mixture(shares / shares.sum(), means, np.linalg.cholesky(covariances), df)

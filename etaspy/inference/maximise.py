@@ -11,6 +11,8 @@ from etaspy.observations import Observations
 
 Batched = Callable[[np.ndarray], np.ndarray]
 
+HUGE = 200_000  # events, from which the likelihood is close to one Gaussian
+
 _ALPHAS = (0.8, 1.8, 2.8)
 _STEP = 3e-4
 _LENGTHS = np.array([2, 1, 0.5, 0.2, 0.05, 0.01, 1e-3])
@@ -88,7 +90,7 @@ def maxima(
     they explain each other. No single sequence dominates a huge catalogue, so it gets one climb.
     """
     values = function(starts)
-    groups = np.split(np.arange(len(starts)), len(_ALPHAS) if n_events < 200_000 else 1)
+    groups = np.split(np.arange(len(starts)), len(_ALPHAS) if n_events < HUGE else 1)
     best = [group[values[group].argmax()] for group in groups]
     tops = [climb(function, starts[i], gain, floor) for i in best if np.isfinite(values[i])]
     return sorted(tops, key=lambda top: -top.value)

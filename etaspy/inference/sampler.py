@@ -14,7 +14,7 @@ import numpy as np
 from _fieldquake.progress import progress
 from etaspy.inference.ess import effective_sample_size
 from etaspy.inference.laplace import outline
-from etaspy.inference.maximise import Batched, starting_points
+from etaspy.inference.maximise import HUGE, Batched, starting_points
 from etaspy.inference.mixture import Mixture, fit_mixture, log_sum
 from etaspy.likelihood import Likelihood
 from etaspy.links import Links
@@ -108,7 +108,7 @@ def _walk(start: np.ndarray, log_weights: np.ndarray, thresholds: np.ndarray) ->
 
 
 def _run_chains(
-    pool: _Pool, proposal: Mixture, goal: int, budget: int, may_give_up: bool
+    pool: _Pool, proposal: Mixture, goal: int, budget: int, may_give_up: bool, growth: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Lengthen the chains until they are worth `goal` draws, are stuck, or use up `budget`."""
     first = pool.rng.choice(len(pool.z), CHAINS, p=pool.weights())
@@ -128,7 +128,7 @@ def _run_chains(
         if may_give_up and ess.min() < done / 12:
             pool.add(proposal, z[CHAINS:], log_weights)
             return draws, ess
-        wanted = done * min(1.1 * goal / ess.min(), 3)
+        wanted = done * min(1.1 * goal / ess.min(), growth)
 
 
 def _sample(
@@ -141,7 +141,8 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     # Few events make evaluations cheap and the posterior irregular, so search more widely.
     batch = int(np.clip(2e6 / n_events, 400, 2000))
-    least_stages = int(np.digitize(n_events, [20_000, 2000, 500]))
+    least_stages = int(np.digitize(n_events, [HUGE, 2000, 500]))
+    growth = 3 if n_events < 20_000 else 1.2  # costly chains are lengthened a little at a time
     proposal = outline(log_posterior, starts, n_events)
     pool = _Pool(log_posterior, proposal, rng)
     if n_events < 500:
@@ -154,7 +155,7 @@ def _sample(
             proposal = pool.refit()
             efficiency = pool.explore(proposal, batch)
         may_give_up = retries > 0 and left() > 20 * goal
-        draws, ess = _run_chains(pool, proposal, goal, max(left(), 200), may_give_up)
+        draws, ess = _run_chains(pool, proposal, goal, max(left(), 200), may_give_up, growth)
         if ess.min() >= goal or left() <= 0:
             break
         least_stages = 2  # the chains stuck where the proposal was too thin
@@ -170,8 +171,8 @@ def sample_posterior(
     n_jobs: int | None,
 ) -> Chains:
     """Sample until every parameter has an effective sample size of `goal`, if the budget allows."""
-    # An error of 1e-4 in the log-likelihood is 200 times below the Monte Carlo error.
-    likelihood, evaluations = Likelihood(data, error=1e-4), 0
+    # The bound is 1e-3 for a million events, still far below the Monte Carlo error.
+    likelihood, evaluations = Likelihood(data, error=max(1e-4, 1e-9 * data.n_scored)), 0
     rows_per_task = int(np.clip(5e6 / len(data.ts), 400, 2000))
     bar: Any = progress(desc="fitting", unit=" evaluations")
 
