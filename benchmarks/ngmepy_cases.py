@@ -74,7 +74,8 @@ MODELS: dict[str, tuple[str, tuple[int, int], dict[str, Any]]] = {
         {"group": "g"},
     ),
     "bv_matern_normal": (
-        f"f({PLANE}, model='bv_matern_normal', mesh=mesh, sub_models=list(a=matern(<kappa=0.3>), b=matern(<kappa=0.5>)))",
+        f"f({PLANE}, model='bv_matern_normal', mesh=mesh,"
+        " sub_models=list(a=matern(<kappa=0.3>), b=matern(<kappa=0.5>)))",
         (1000, 10_000),
         {"group": "g"},
     ),

@@ -51,6 +51,16 @@ def as_column(value: Any, name: str, data: pd.DataFrame | None, n: int) -> Any:
     return value
 
 
+def column_name(value: Any, data: pd.DataFrame | None) -> str | None:
+    """Return the name of the column that `value` names or equals, if there is one."""
+    if value is None or isinstance(value, str) or data is None:
+        return value if isinstance(value, str) else None
+    values = np.asarray(from_python(value))
+    same = [name for name, column in data.items() if np.array_equal(column.to_numpy(), values)]
+    name = getattr(value, "name", None)
+    return next((each for each in (name, *same) if each in same and isinstance(each, str)), None)
+
+
 def as_levels(column: Any) -> tuple[np.ndarray, list[str]]:
     """Return each row's level, counted from 0, and the labels of the levels in R's order."""
     factor = as_factor(column).remove_unused_categories()

@@ -1,4 +1,8 @@
-"""The warnings that a fit can give."""
+"""The errors and warnings of a fit."""
+
+
+class SizeError(ValueError):
+    """Something given for each node or replicate does not match their number."""
 
 
 class NgmeWarning(UserWarning):

@@ -8,7 +8,7 @@ import numpy as np
 
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
-from ngmepy.columns import as_column, as_frame, as_labels, as_levels, callers_variables
+from ngmepy.columns import as_column, as_frame, as_labels, as_levels, callers_variables, column_name
 from ngmepy.correlation_index import compute_index_corr_from_map
 from ngmepy.formula import (
     Call,
@@ -61,13 +61,17 @@ def _response(expression: Expression, scope: Scope) -> np.ndarray:
 
 
 def _reusable(expression: Expression, scope: Scope) -> bool:
-    """Whether a map works on the data's columns row by row, and so means the same on new data."""
+    """Whether an argument works on the data's columns row by row, and so means the same on new data."""
     nodes = list(expression.node.walk())
     return (
         scope.data is not None
         and bool(expression.variables)
         and all(name in scope.data for name in expression.variables)
-        and all(node.value in _ROW_BY_ROW for node in nodes if node.kind == "call")
+        and all(
+            node.value in _ROW_BY_ROW or not Expression(node).variables
+            for node in nodes
+            if node.kind == "call"
+        )
         and not any(
             node.kind in ("[", "[[", "$") or (node.kind == "binary" and node.value == ":")
             for node in nodes
@@ -84,15 +88,23 @@ def _term(call: Call, scope: Scope, n: int, group: np.ndarray | None) -> Term:
         raise
     except (ValueError, TypeError) as error:
         raise call.error(str(error).replace("make_term()", "f()")) from error
-    written = call.kwargs.get("map") or next(iter(call.args), None)
-    source = written.text if written and _reusable(written, scope) else None
-    return replace(term, group=group if term.group is None else term.group, source=source)
+    written = dict(zip(["map"], call.args, strict=False)) | call.kwargs
+    sources = {}
+    for name in written.keys() & {"map", "group", "replicate", "subset"}:
+        if (
+            isinstance(value := written[name].node.value, str)
+            and written[name].node.kind == "literal"
+        ):
+            written[name] = Expression(value if name == "map" else f"`{value}`")
+        if _reusable(written[name], scope):
+            sources[name] = written[name].text
+    return replace(term, group=group if term.group is None else term.group, sources=sources)
 
 
 def _named(terms: list[Term]) -> list[Term]:
     named, counts = list[Term](), {"field": 0, "effect": 0}
     for term in terms:
-        if term.name in (None, "field"):
+        if term.name is None:
             kind = "effect" if isinstance(term.model, re) else "field"
             counts[kind] += 1
             term = replace(term, name=f"{kind}{counts[kind]}")
@@ -232,8 +244,7 @@ def ngme(
     else:
         found = Estimate.exactly(as_given(model))
     given = {"group": group, "replicate": replicate}
-    hints = {key: x if isinstance(x, str) else getattr(x, "name", None) for key, x in given.items()}
-    names = {key: name for key, name in hints.items() if isinstance(name, str)}
+    names = {key: name for key, x in given.items() if (name := column_name(x, frame))}
     settings_kept = int(rng.integers(2**63)), sampling.n_post_samples, control.estimation
     fit = Fit(formula, model, effects, found, names, *settings_kept)
     fit.warn()

@@ -1,5 +1,6 @@
 """Adding rows to a fitted model, so that it can predict them."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,48 +11,56 @@ from scipy import sparse
 
 from _fieldquake.names import suggest
 from ngmepy.columns import as_frame, as_labels, as_map
+from ngmepy.errors import NgmeWarning, SizeError
 from ngmepy.formula import Expression, ModelMatrix, Scope
+from ngmepy.model.latent import Latent
+from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.model.problem import Term
 from ngmepy.results import Fit
 from ngmepy.terms import read_map
+
+_ADVICE = "add the rows to the data with a missing response before fitting"
 
 
 def _length(map: Any) -> int:
     return (map[0] if isinstance(map, tuple) else map).shape[0]
 
 
+def _from_data(term: Term, argument: str, scope: Scope) -> Any:
+    """Return an argument of a term on the new data, or None if they do not determine it."""
+    if scope.data is None or argument not in (term.sources or {}):
+        return None
+    source = Expression((term.sources or {})[argument])
+    if not all(name in scope.data for name in source.variables):
+        return None
+    value = source.evaluate(scope)
+    return np.array([value]) if np.isscalar(value) else value
+
+
 def _new_map(term: Term, given: Any, scope: Scope, functions: Any) -> Any:
     """Return a term's map on the new rows, from what was given or else from the new data."""
-    if given is not None:
-        if term.A is not None:
-            return sparse.csr_array(given, dtype=float)
-        if term.encoding and (frame := _named_columns(given)) is not None:
-            scope, given = Scope(frame), None
-        else:
-            found = read_map(given, scope)
-            one_point = (
-                isinstance(found, np.ndarray)
-                and found.shape == getattr(term.map, "shape", (0, 0))[1:]
-            )
-            return found[None] if one_point else found
-    if scope.data is not None and term.A is None:
-        if term.encoding:
-            return as_map(
-                ModelMatrix.from_dict(term.encoding, functions).transform(scope, len(scope.data))
-            )
-        source = Expression(term.source) if term.source else None
-        if source and all(name in scope.data for name in source.variables):
-            value = source.evaluate(scope)
-            return read_map([value] if isinstance(value, str) else value, scope)
-    wanted = "its map" if term.A is None else "its matrix A"
-    raise ValueError(
-        f"the term {term.name!r} needs {wanted} at the new rows: pass map={{{term.name!r}: ...}}"
-    )
-
-
-def _named_columns(given: Any) -> pd.DataFrame | None:
-    return as_frame(given) if isinstance(given, Mapping) or hasattr(given, "columns") else None
+    if term.A is not None:
+        found = None if given is None else sparse.csr_array(given, dtype=float)
+    elif term.encoding and (
+        given is None or isinstance(given, Mapping) or hasattr(given, "columns")
+    ):
+        scope, encoding = (
+            scope if given is None else Scope(as_frame(given)),
+            ModelMatrix.from_dict(term.encoding, functions),
+        )
+        found = None if scope.data is None else as_map(encoding.transform(scope, len(scope.data)))
+    else:
+        given = _from_data(term, "map", scope) if given is None else given
+        found = None if given is None else read_map(given, scope)
+        if isinstance(found, np.ndarray) and found.shape == getattr(term.map, "shape", (0, 0))[1:]:
+            found = found[None]  # one point, given as a plain pair of numbers
+    if found is None:
+        wanted = "its map" if term.A is None else "its matrix A"
+        raise ValueError(
+            f"the term {term.name!r} needs {wanted} at the new rows: pass map={{{term.name!r}: ...}}"
+        )
+    return found
 
 
 def _join(old: Any, new: Any, name: Any) -> Any:
@@ -71,20 +80,38 @@ def _join(old: Any, new: Any, name: Any) -> Any:
     return np.concatenate([old, new])
 
 
-def _extend(
-    term: Term, new: Any, n: int, group: np.ndarray | None, replicate: np.ndarray | None
-) -> Term:
-    """Add `n` rows to a term. With no map for them, it does not apply to them."""
+def _padded(old: Any, n: int) -> Any:
+    """Add `n` rows whose values do not matter."""
+    if isinstance(old, tuple):
+        return tuple(_padded(each, n) for each in old)
+    return None if old is None else np.concatenate([old, np.repeat(old[:1], n, axis=0)])
 
-    def padded(old: Any) -> Any:
-        if isinstance(old, tuple):
-            return tuple(map(padded, old))
-        return None if old is None else np.concatenate([old, np.repeat(old[:1], n, axis=0)])
 
-    subset = np.append(
+def _extend_term(latent: Latent, new: Any, n: int, scope: Scope, shared: dict[str, Any]) -> Term:
+    """Add `n` rows with the map `new`; without one, the term does not apply to them.
+
+    `shared` holds the new rows' group and replicate, where they are also this term's.
+    """
+    term = latent.term
+    changes = {name: _padded(getattr(term, name), n) for name in ("group", "replicate")}
+    changes["subset"] = np.append(
         np.ones(term.n, bool) if term.subset is None else term.subset, np.full(n, new is not None)
     )
-    changes: dict[str, Any] = {"subset": subset, "map": term.map}
+    uses_group = latent.structure.field_names or term.which_group
+    for name in ("group",) * bool(uses_group) + ("replicate", "subset") if new is not None else ():
+        if (old := getattr(term, name)) is None:
+            continue
+        value = shared.get(name)
+        value = _from_data(term, name, scope) if value is None else value
+        if value is None and name in shared:
+            raise ValueError(f"the term {term.name!r} needs {name}=, the label of each new row")
+        if value is None:
+            raise ValueError(
+                f"the {name} of the term {term.name!r} is unknown at the new rows: write it with "
+                "columns of the data, and give those columns"
+            )
+        value = value if name == "subset" else as_labels(value, name, None, n)
+        changes[name] = np.append(old, value)
     if term.A is not None:
         if new is not None and new.shape[1] != term.A.shape[1]:
             raise ValueError(f"the new A of {term.name!r} must have {term.A.shape[1]:,} columns")
@@ -93,10 +120,7 @@ def _extend(
     if term.A is None and new is not None:
         changes["map"] = _join(term.map, new, term.name)
     elif _length(term.map) == term.n:
-        changes["map"] = padded(term.map)
-    for name, labels in ("group", group), ("replicate", replicate):
-        old = getattr(term, name)
-        changes[name] = padded(old) if old is None or labels is None else np.append(old, labels)
+        changes["map"] = _padded(term.map, n)
     return replace(term, **changes)
 
 
@@ -116,7 +140,7 @@ def extend(
     fit: Fit, map: Any, data: Any, group: Any, replicate: Any, terms: list[Any], fixed: bool
 ) -> Model:
     """Return the fitted model with new rows, which have the `terms` named and perhaps X."""
-    problem, frame = fit.model.problem, as_frame(data)
+    problem, frame, latents = fit.model.problem, as_frame(data), fit.model.latents
     scope, names = Scope(frame), [term.name for term in problem.terms]
     if map is not None and not isinstance(map, Mapping):
         if len(terms) != 1:
@@ -139,43 +163,84 @@ def extend(
         _labels(fit, "group", group, frame, n),
         _labels(fit, "replicate", replicate, frame, n),
     )
-    for latent in fit.model.latents:
-        if (
-            latent.name in terms
-            and groups is None
-            and (latent.structure.field_names or latent.term.which_group)
-        ):
-            raise ValueError(f"the term {latent.name!r} needs group=, the label of each new row")
-        if latent.name in terms and latent.term.replicate is not None and labels is None:
-            raise ValueError(
-                f"the term {latent.name!r} needs replicate=, the label of each new row"
-            )
     if groups is not None and problem.group is not None:
-        for stray in set(groups.tolist()) - set(known := np.unique(problem.group).tolist()):
-            if not any(stray in latent.structure.field_names for latent in fit.model.latents):
-                raise ValueError(f"the fit has no group {stray!r}; {suggest(stray, known)}")
+        known = [
+            *np.unique(problem.group).tolist(),
+            *(x for each in latents for x in each.structure.field_names),
+        ]
+        for stray in set(groups.tolist()) - set(known):
+            raise ValueError(f"the fit has no group {stray!r}; {suggest(stray, known)}")
     levels, codes = problem.replicates, np.zeros(n, int)
     by_term = len(levels) == 1 and any(term.replicate is not None for term in problem.terms)
+    if labels is None and len(levels) > 1 and terms:
+        message = f"no replicate= was given, so the new rows belong to the first, {levels[0]!r}"
+        warnings.warn(message, NgmeWarning, stacklevel=4)
     if labels is not None and not by_term:
         if isinstance(replicate, int) and replicate == 0 and "0" not in levels:
             raise ValueError(f"replicate takes a label, not a position; the first is {levels[0]!r}")
         levels = list(dict.fromkeys([*levels, *labels.tolist()]))
         codes = pd.Index(levels).get_indexer(labels)
+
+    def shared(term: Term) -> dict[str, Any]:
+        """Return the arguments that can only mean this term's labels."""
+        others: dict[str, list[Any]] = {
+            "group": [problem.group]
+            if problem.group is not None
+            else [each.group for each in problem.terms],
+            "replicate": [each.replicate for each in problem.terms]
+            if by_term
+            else [problem.replicate],
+        }
+        return {
+            name: value
+            for name, value in (("group", groups), ("replicate", labels))
+            if all(x is None or np.array_equal(x, getattr(term, name)) for x in others[name])
+        }
+
     X, offset = np.zeros((n, len(problem.columns))), np.zeros(n)
     if fixed:
         X, offset = fit.effects.transform(scope, n, groups).to_numpy(), fit.effects.offset(scope, n)
-    extended = [
-        _extend(term, maps.get(term.name) if term.name in terms else None, n, groups, labels)
-        for term in problem.terms
-    ]
-    return Model(
-        replace(
-            problem,
-            y=np.append(problem.y, np.full(n, np.nan)),
-            X=np.vstack([problem.X, X]),
-            offset=np.append(problem.offset, offset),
-            terms=extended,
-            replicate=np.append(problem.replicate, codes),
-            replicates=levels,
+    extended = replace(
+        problem,
+        y=np.append(problem.y, np.full(n, np.nan)),
+        X=np.vstack([problem.X, X]),
+        offset=np.append(problem.offset, offset),
+        terms=[
+            _extend_term(
+                each, maps[each.name] if each.name in terms else None, n, scope, shared(each.term)
+            )
+            for each in latents
+        ],
+        group=None if groups is None or problem.group is None else np.append(problem.group, groups),
+        replicate=np.append(problem.replicate, codes),
+        replicates=levels,
+    )
+    try:
+        return Model(extended)
+    except SizeError as error:
+        raise ValueError(
+            f"the new rows need new nodes, which the model cannot gain ({error}); {_ADVICE}"
+        ) from None
+
+
+def new_noise(model: Model) -> Measurement:
+    """Return the measurement noise of the rows that `extend` added, which are independent."""
+    noise, first, group = model.measurement, model.problem.n_fitted, model.problem.group
+    like = np.zeros(len(model.problem.y), int)
+    if group is not None:
+        _, leaders, codes = np.unique(group, return_index=True, return_inverse=True)
+        like = leaders[codes]
+    bases = [block.basis for block in noise.blocks.values() if block.basis is not None]
+    if noise.noise.fix_V or any(like.max() >= first or (B[like[:first]] != B).any() for B in bases):
+        raise ValueError(
+            f"the measurement noise varies by row, so it is unknown at new rows; {_ADVICE}"
         )
+    ones = np.ones(len(like) - first)
+    return replace(
+        noise,
+        h=ones,
+        group=np.arange(len(ones)),
+        V=ones,
+        pairs=noise.pairs[:, :0],
+        subset=like[first:],
     )

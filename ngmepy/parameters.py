@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ngmepy.errors import SizeError
 from ngmepy.spec import numbers
 
 Function = Callable[[np.ndarray], Any]
@@ -128,7 +129,7 @@ def linear(
             f"theta_{name} has {len(given)} values but its basis has {B.shape[1]} column(s)"
         )
     if len(B) not in (1, rows, rows / copies):
-        raise ValueError(f"the basis of {name} has {len(B):,} rows but {rows:,} are needed")
+        raise SizeError(f"the basis of {name} has {len(B):,} rows but {rows:,} are needed")
     if B.shape[1] == 1 and (B == 1).all():
         return scalar(name, given, link=link, **options)
     names = [f"theta_{name}{j + 1}" for j in range(B.shape[1])]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
@@ -11,9 +11,7 @@ import pandas as pd
 
 from _fieldquake.names import checked_keywords, suggest
 from ngmepy.inference.predictive import Predictive
-from ngmepy.model.measurement import Measurement
-from ngmepy.model.model import Model
-from ngmepy.newdata import extend
+from ngmepy.newdata import extend, new_noise
 from ngmepy.results import Fit, check_fit
 from ngmepy.spec import numbers, one_of, whole
 
@@ -65,17 +63,6 @@ def _modes(ordered: np.ndarray) -> np.ndarray:
     span = max(ordered.shape[1] // 4, 1)
     first = (ordered[:, span:] - ordered[:, :-span]).argmin(axis=1)
     return ordered[np.arange(len(ordered)), first + span // 2]
-
-
-def _new_noise(model: Model, n: int) -> Measurement:
-    """Return the measurement noise of `n` new rows, which are independent."""
-    noise = model.measurement
-    if noise.noise.fix_V or any(block.basis is not None for block in noise.blocks.values()):
-        raise ValueError(
-            "the measurement noise varies by row, so it is unknown at new rows; add them to the "
-            "data with a missing response, and predict without map or data"
-        )
-    return replace(noise, h=np.ones(n), group=np.arange(n), V=np.ones(n), pairs=noise.pairs[:, :0])
 
 
 @checked_keywords
@@ -154,7 +141,7 @@ def predict(
     else:
         model = extend(fit, map, data, group, replicate, terms, fixed)
         rows = np.arange(n_fitted, len(model.problem.y))
-        noise = _new_noise(model, len(rows)) if type == "response" else model.measurement
+        noise = new_noise(model) if type == "response" else model.measurement
     observed = model.observed
     if train_idx is not None:
         observed = np.intersect1d(observed, fit.rows(train_idx, "train_idx"))

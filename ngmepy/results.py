@@ -1,6 +1,7 @@
 """A fitted model: estimates as in statsmodels, and the printout of ngme2."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -282,6 +283,10 @@ class Fit:
         ):
             if len(names) and self.estimated:
                 found.append((category, f"{text}: {', '.join(names)}"))
+        for block, at in self.model.at.items():
+            if block.role == "dependence" and self.estimated and abs(self.theta[at.start]) > 10:
+                text = "is so large that it limits the dependence; rescale one of the fields"
+                found.append((IdentifiabilityWarning, f"{self.model.labels[at.start]} {text}"))
         return found
 
     def warn(self) -> None:
@@ -298,9 +303,9 @@ class Fit:
         method = "exact likelihood" if self.model.gaussian else "stochastic approximation"
         error = f" (Monte Carlo error {self.llf_se:.2f})" if self.llf_se else ""
         lines = [
-            " ".join(self.formula.split()),
+            textwrap.fill(" ".join(self.formula.split()), 88, subsequent_indent="    "),
             f"Observations: {self.nobs:,}{self._missing()}   Replicates: {len(self.replicates):,}",
-            f"Method: {method if self.estimated else 'not estimated'}   Converged: {self.converged}",
+            f"Method: {method if self.estimated else 'none'}   Converged: {self.converged}",
             f"Log-likelihood: {self.llf:.2f}{error}   AIC: {self.aic:.2f}   BIC: {self.bic:.2f}",
             "",
             table.to_string(float_format="{:.4g}".format),

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -151,7 +151,7 @@ def make_term(
     if model is None:
         raise TypeError('f() needs a model, such as model="ar1"')
     own = inspect.signature(make_term).parameters
-    known = [*(field.name for field in fields(as_operator(model))), *list(own)[2:-1]]
+    known = [*inspect.signature(type(as_operator(model))).parameters, *list(own)[2:-1]]
     for key in options.keys() - set(known):
         raise TypeError(f"f() has no argument {key!r}; {suggest(key, known)}")
     operator = as_operator(model, **options, **({} if mesh is None else {"mesh": mesh}))
@@ -161,8 +161,8 @@ def make_term(
         map, operator = operator.map if map is None else map, replace(operator, map=None)
         map = Expression(map) if isinstance(map, str) else map
         if isinstance(map, Expression):
-            known = n if scope.data is None else len(scope.data)
-            rows = known or max((np.size(scope.value(each)) for each in map.variables), default=1)
+            size = n if scope.data is None else len(scope.data)
+            rows = size or max((np.size(scope.value(each)) for each in map.variables), default=1)
             learnt, map = ModelMatrix.fit(map, scope, rows)
             encoding = learnt.to_dict()
     if map is None:
@@ -215,7 +215,8 @@ def f(
     model : str or operator
         ``"ar1"`` or ``ar1(rho=0.5)``; see `ngme_model_types`.
     noise : noise, or a dict of one for each field of a bivariate model and perhaps ``share_V``
-    mesh : Mesh, array_like or a list with one for each replicate, optional
+    mesh : Mesh or array_like, optional
+        Or one for each replicate: a dict by label, or a list in the sorted order of the labels.
     name : str, optional
         By default field1, field2, ..., or effect1, ... for random effects.
     data : DataFrame, optional
@@ -251,5 +252,5 @@ def f(
     """
     scope = Scope(None, callers_variables(), PublicNames())
     term = make_term(scope, None, map, model, noise, *args, **options)
-    latent = Latent(term, np.zeros(term.n, int), 1, term.n)
+    latent = Latent(term, np.zeros(term.n, int), ["1"], term.n)
     return LatentModel(latent, latent.given())

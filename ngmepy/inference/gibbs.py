@@ -51,7 +51,7 @@ class Sampler:
         self._slides = None if smooth else self._plan_slides()
 
     def _plan_slides(self) -> tuple[np.ndarray, ...] | None:
-        """Return the arguments of `sampling_kernels.slide`, if the skewness of any row calls for it."""
+        """Return the arguments of the `slide` kernel, if the skewness of any row calls for it."""
         pattern, (B, _, gamma, _, eta) = self.gram.pattern, self.state
         shape = np.append(eta, 1.0).take(self.mixing.group)
         alone = self.mixing.partner == np.arange(len(gamma))

@@ -59,7 +59,7 @@ class Information:
             self._batches[axis].append(pair)
 
     def _summary(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the information, and what each axis adds to each error's squared relative error."""
+        """Return the information, and each axis' part of each error's squared relative error."""
         shifts, rows = self._shifts, []
         for shift, batches in zip(shifts, self._batches, strict=True):
             settled = np.array(batches[max(len(batches) // 4, 1) :])

@@ -55,6 +55,8 @@ def differences(
     at_x: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return the derivatives of `function` in rows: forward from `at_x`, or else central."""
+    if not len(x):
+        return np.zeros((0, 0))
     shifts = step * np.eye(len(x))
     ahead = np.array([function(x + shift) for shift in shifts])
     if at_x is not None:

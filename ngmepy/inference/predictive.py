@@ -1,6 +1,7 @@
 """The law of linear predictors and of responses, given some of the data."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -78,12 +79,12 @@ class Predictive:
         """Yield the mean and `n` draws, for some rows at a time."""
         nodes, paired = np.unique(self.A.indices), self._partner >= 0
         first_datum = sum(len(latent.structure.h) for latent in self.model.latents)
-        wanted = {
+        wanted: dict[str, Any] = {
             "observed": self.observed,
             "nodes": nodes,
             "rows": first_datum + self._partner[paired],
         }
-        found = draw_posterior(self.model, self.theta, n, burn_in, rng, **wanted)  # type: ignore[arg-type]
+        found = draw_posterior(self.model, self.theta, n, burn_in, rng, **wanted)
         A, step, place = self.A[:, nodes], max(_CHUNK // n, 1), np.cumsum(paired) - 1
         for first in range(0, len(self.shift), step):
             rows = np.arange(first, min(first + step, len(self.shift)))

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from _fieldquake.names import suggest
+from ngmepy.formula import r_sorted
 from ngmepy.model.problem import Term
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.noise.families import as_noise, ngme_noise
@@ -39,24 +40,32 @@ def _rows(term: Term, n_fitted: int) -> np.ndarray:
 
 
 def _sites(
-    term: Term, rows: np.ndarray, replicate: np.ndarray, n_replicates: int, n_fitted: int
+    term: Term, rows: np.ndarray, replicate: np.ndarray, labels: list[str], n_fitted: int
 ) -> Sites:
     if term.replicate is not None:
-        replicate, levels = pd.factorize(replicate * term.n + pd.factorize(term.replicate)[0])
-        n_replicates = len(levels)
+        own, names = pd.factorize(term.replicate)
+        numeric = pd.to_numeric(names, errors="coerce")
+        ordered = (
+            names[np.argsort(numeric)].tolist()
+            if np.isfinite(numeric).all()
+            else r_sorted(names.tolist())
+        )
+        own = pd.Index(ordered).get_indexer(names)[own]
+        keys, replicate = np.unique(replicate * len(names) + own, return_inverse=True)
+        labels = [ordered[key % len(names)] for key in keys]
     maps = term.map if isinstance(term.map, tuple) else (term.map,)
     if term.A is not None and len(maps[0]) != term.n:
         # The map then only describes the nodes.
-        if n_replicates > 1:
+        if len(labels) > 1:
             raise ValueError("with replicates, the map needs one row for each row of A")
         rows, replicate = np.arange(len(maps[0])), np.zeros(len(maps[0]), int)
-        return Sites(term.map, replicate, 1, None, rows, rows >= 0)
+        return Sites(term.map, replicate, labels, None, rows, rows >= 0)
     maps = tuple(each[rows] for each in maps)
     group = None if term.group is None else term.group[rows]
     sites = Sites(
         maps if len(maps) > 1 else maps[0],
         replicate[rows],
-        n_replicates,
+        labels,
         group,
         np.where(rows < n_fitted, rows, rows - n_fitted),  # new rows are counted on their own
         rows < n_fitted,
@@ -108,10 +117,10 @@ class Latent:
         The operator's parameters, then those of the noise in ngme2's order.
     """
 
-    def __init__(self, term: Term, replicate: np.ndarray, n_replicates: int, n_fitted: int) -> None:
-        self._arguments = term, replicate, n_replicates, n_fitted
+    def __init__(self, term: Term, replicate: np.ndarray, labels: list[str], n_fitted: int) -> None:
+        self._arguments = term, replicate, labels, n_fitted
         observed = _rows(term, n_fitted)
-        sites = _sites(term, observed, replicate, n_replicates, n_fitted)
+        sites = _sites(term, observed, replicate, labels, n_fitted)
         self.term, self.name = term, term.name
         self.structure = structure = term.model.build(sites)
         self.A = self._observation_matrix(observed, sites)

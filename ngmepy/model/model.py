@@ -35,7 +35,7 @@ class Model:
         self.problem, self.latents = problem, []
         for term in problem.terms:
             try:
-                layout = problem.replicate, len(problem.replicates), problem.n_fitted
+                layout = problem.replicate, problem.replicates, problem.n_fitted
                 self.latents.append(Latent(term, *layout))
             except (ValueError, TypeError) as error:
                 error.args = (f"in the term {term.name!r}: {error}",)

@@ -13,8 +13,8 @@ from ngmepy.spec import specification
 class Term:
     """A latent term. `f` documents the attributes; `map` has become an array or a pair of them.
 
-    `source` is the text of the map where it can be evaluated on new data, and `encoding` is how
-    a random effect's formula was expanded.
+    `sources` holds the text of the arguments that can be evaluated on new data, and `encoding` is
+    how a random effect's formula was expanded.
     """
 
     map: Any
@@ -30,7 +30,7 @@ class Term:
     fix_W: bool = False
     fix_K: bool = False
     prior: Any = None
-    source: str | None = None
+    sources: dict[str, str] | None = None
     encoding: dict[str, Any] | None = None
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ngmepy.errors import SizeError
 from ngmepy.noise.families import ngme_noise
 from ngmepy.noise.law import Law
 from ngmepy.parameters import Block
@@ -50,7 +51,7 @@ class NoiseRows:
         blocks, V = noise.blocks(len(h), copies), h
         if noise.V is not None:
             if len(V := numbers(noise.V, "V", 0)) not in (1, len(h), len(h) / copies):
-                raise ValueError(f"V has {len(V):,} values but {len(h):,} are needed")
+                raise SizeError(f"V has {len(V):,} values but {len(h):,} are needed")
             V = np.resize(V, len(h))
         if noise.fix_V:
             blocks["nu"].fixed = True

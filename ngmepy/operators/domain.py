@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from ngmepy.errors import SizeError
+from ngmepy.formula.values import label
 from ngmepy.linalg.pattern import ragged_range
 from ngmepy.mesh import Mesh, Mesh1D, OutsideMeshError, fm_basis, fm_fem, fm_mesh_1d
 from ngmepy.mesh.coordinates import name_rows
@@ -15,7 +17,7 @@ MAX_NODES = 20_000_000
 
 Growth = Literal["anywhere", "later", "after", "never"]
 """Where a default mesh may gain nodes for prediction, and leave the fitted model as it is:
-anywhere, later than its first node, after its last node, or never."""
+anywhere, later than its first node, in even steps after its last node, or never."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Sites:
     map : ndarray or tuple
         Index or coordinates of each row; a pair of them for a product model.
     replicate : ndarray
-        Each row's replicate, from 0 to ``n_replicates - 1``.
+        Each row's replicate, counted from 0.
+    labels : list of str
+        The label of each replicate.
     group : ndarray, optional
         Each row's label.
     rows : ndarray
@@ -40,7 +44,7 @@ class Sites:
 
     map: Any
     replicate: np.ndarray
-    n_replicates: int
+    labels: list[str]
     group: np.ndarray | None
     rows: np.ndarray
     fitted: np.ndarray
@@ -50,7 +54,12 @@ class Sites:
     def nowhere(cls) -> "Sites":
         """Return no rows, for an operator that stands alone on its mesh."""
         none = np.zeros(0, int)
-        return cls(None, none, 1, none.astype(str), none, none.astype(bool))
+        return cls(None, none, ["1"], none.astype(str), none, none.astype(bool))
+
+    @property
+    def n_replicates(self) -> int:
+        """The number of replicates."""
+        return len(self.labels)
 
     def fitted_only(self) -> "Sites":
         """Return the sites without those that were added for prediction."""
@@ -67,7 +76,7 @@ class Sites:
             maps = maps[:, 0], maps[:, 1] if maps.shape[1] == 2 else maps[:, 1:]
         if not isinstance(maps, tuple) or len(maps) != 2:
             raise ValueError("the map must be a pair, such as list(time, cbind(long, lat))")
-        pooled = replace(self, map=maps[1], replicate=0 * self.replicate, n_replicates=1)
+        pooled = replace(self, map=maps[1], replicate=0 * self.replicate, labels=["1"])
         return replace(self, map=maps[0]), pooled
 
     def points(self, dim: int) -> np.ndarray:
@@ -112,14 +121,19 @@ class Domain:
 
     @classmethod
     def of(cls, mesh: Any, sites: Sites, growth: Growth, dims: tuple[int, ...] = (1,)) -> "Domain":
-        """Use `mesh`, or a list with one for each replicate, or else the values of the map."""
+        """Use `mesh`, or a list or dict with one for each replicate, or else the values of the map."""
         if mesh is None:
             return _default_domain(sites, growth)
-        meshes = list(mesh.values()) if isinstance(mesh, dict) else mesh
+        meshes = mesh
+        if isinstance(mesh, dict):
+            named = {label(key): each for key, each in mesh.items()}
+            for missing in set(sites.labels) - named.keys():
+                raise SizeError(f"there is no mesh for the replicate {missing!r}")
+            meshes = [named[each] for each in sites.labels]
         if not (isinstance(meshes, list | tuple) and meshes and isinstance(meshes[0], Mesh)):
             meshes = [mesh if isinstance(mesh, Mesh) else fm_mesh_1d(mesh)] * sites.n_replicates
         if len(meshes) != sites.n_replicates:
-            raise ValueError(f"there are {len(meshes)} meshes for {sites.n_replicates} replicates")
+            raise SizeError(f"there are {len(meshes)} meshes for {sites.n_replicates} replicates")
         if (dim := meshes[0].dim) not in dims:
             raise ValueError(f"this model needs a {dims[0]}-D mesh; got {meshes[0]!r}")
         sizes = np.array([each.n for each in meshes])
@@ -208,13 +222,25 @@ def _extremes(sites: Sites, points: np.ndarray, which: np.ndarray) -> tuple[np.n
     return low, high
 
 
+def _continued(keys: np.ndarray, farthest: np.ndarray) -> np.ndarray:
+    """Repeat the last gap of each replicate until its nodes reach the `farthest` point."""
+    last = np.flatnonzero(np.diff(keys.real, append=np.inf) > 0)
+    last = last[(last > 0) & (keys.real[last - 1] == keys.real[last])]
+    gap = keys.imag[last] - keys.imag[last - 1]
+    steps = np.ceil((farthest[keys.real[last].astype(int)] - keys.imag[last]) / gap - 1e-9).clip(0)
+    check_size(steps.sum())
+    counts = steps.astype(int)
+    ahead = np.repeat(gap, counts) * ragged_range(np.ones(len(last)), counts)
+    return np.sort(np.append(keys, np.repeat(keys[last], counts) + 1j * ahead))
+
+
 def _default_domain(sites: Sites, growth: Growth) -> Domain:
     if sites.map is None:
         raise ValueError("the operator has no mesh yet; give one, or use it inside f()")
     points, replicate = sites.points(1), sites.replicate
-    low, high = (ends[replicate] for ends in _extremes(sites, points, sites.fitted))
-    allowed = {"anywhere": True, "later": points >= low, "after": points > high, "never": False}
-    is_node = sites.fitted | np.isinf(low) | allowed[growth]
+    low = _extremes(sites, points, sites.fitted)[0][replicate]
+    is_node = sites.fitted | np.isinf(low) | (growth == "anywhere")
+    is_node |= (points >= low) & (growth == "later")
     if sites.integer:
         sites.refuse(points != np.round(points), "the index is not a whole number")
         low, high = _extremes(sites, points, is_node)
@@ -224,6 +250,8 @@ def _default_domain(sites: Sites, growth: Growth) -> Domain:
         keys = owner + 1j * ragged_range(np.where(counts > 0, low, 0), counts.astype(int))
     else:
         keys = np.unique((replicate + 1j * points)[is_node])  # sorts by replicate, then by value
+        if growth == "after" and not is_node.all():
+            keys = _continued(keys, _extremes(sites, points, ~is_node)[1])
     loc, owner = keys.imag.copy(), keys.real.astype(int)
     node = np.searchsorted(keys, replicate + 1j * points).clip(max=len(keys) - 1)
     hit = (loc[node] == points) & (owner[node] == replicate)

@@ -44,7 +44,7 @@ def loglik(model, theta):
 
 
 def conditional(fit, train, test, response=False):
-    """Return the mean and variance of the linear predictor or of y in `test`, given y in `train`."""
+    """Return the moments of the linear predictor or of y in `test`, given y in `train`."""
     mean, signal, noise = moments(fit.model, fit.theta)
     signal, noise = (signal + noise, 0) if response else (signal, noise)
     gain = np.linalg.solve((signal + noise)[np.ix_(train, train)], signal[np.ix_(train, test)]).T

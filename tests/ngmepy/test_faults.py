@@ -1,4 +1,4 @@
-"""ngme2's faults are not ours. F18 and F19 are in test_distributions, F20 and F21 in test_operators."""
+"""ngme2's faults are not ours. See test_distributions for F18-19 and test_operators for F20-21."""
 
 import numpy as np
 import pandas as pd

@@ -123,6 +123,18 @@ def test_fixed_parameters_stay_and_are_not_counted():
     assert fit.n_params == 1 and (fit.bse[:4] == 0).all() and fit.bse["noise.sigma"] > 0
 
 
+def test_with_every_variance_held_it_is_generalised_least_squares():
+    data = zoo.inputs(60)[0]
+    text = (
+        "y ~ x + f(t, model=ar1(rho=0.7), fix_K=TRUE, noise=noise_normal(2, fix_theta_sigma=TRUE))"
+    )
+    fit = ng.ngme(text, data, ng.noise_normal(0.3, fix_theta_sigma=True))
+    peer = sm.GLS(
+        data.y, sm.add_constant(data.x), sum(dense.moments(fit.model, fit.theta)[1:])
+    ).fit()
+    np.testing.assert_allclose([fit.feff, fit.bse[:2]], [peer.params, peer.bse / peer.scale**0.5])
+
+
 def test_a_known_field_gives_the_joint_likelihood():
     data = zoo.inputs(60)[0]
     W = ng.simulate(ng.f(data.t, "ar1", rho=0.7), seed=8)[0].to_numpy()

@@ -43,6 +43,78 @@ def test_gaussian_predictions_are_the_dense_conditional_law(name):
         np.testing.assert_allclose([new.mean, new.sd**2], [mean, variance], rtol=1e-5, atol=1e-6)
 
 
+def test_a_forecast_of_rw2_steps_through_the_times_that_were_not_asked_for():
+    fit = zoo.simulated("rw2", 120, seed=1)[1]
+    path, far = (
+        fit.predict({"field1": t}, type="field1") for t in (np.arange(121, 161), [125, 160])
+    )
+    np.testing.assert_allclose([far.mean, far.sd], [path.mean[[4, 39]], path.sd[[4, 39]]])
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("f(t, model='ar1', subset=day %in% c(1, 2))", {}),
+        ("f(t, model='ar1', replicate=day)", {"replicate": "half"}),
+        ("f(t, model='ar1', replicate='day') + f(s, model='rw1', replicate=g)", {}),
+        (
+            "f(t, model='ar1', group=half, which_group=1) + f(s, model='rw1', which_group='a')",
+            {"group": "g"},
+        ),
+        ("f(t, model='ar1')", {"replicate": zoo.inputs(60)[0].half.to_numpy()}),
+    ],
+)
+def test_new_rows_that_repeat_the_data_get_its_predictions(terms, options):
+    data = zoo.inputs(60)[0]
+    fit = ng.ngme(f"y ~ x + {terms}", data, control_opt=GIVEN, **options)
+    np.testing.assert_allclose(
+        fit.predict(data=data[::-1]).to_frame()[::-1], fit.predict().to_frame()
+    )
+
+
+def test_what_new_rows_leave_open_is_refused_or_announced():
+    data, env = (
+        zoo.inputs(60)[0],
+        {"chosen": np.arange(60) < 9, "B": np.c_[np.ones(60), np.arange(60) / 60]},
+    )
+
+    def fit(terms, **options):
+        return ng.ngme(f"y ~ 0 + {terms}", data, control_opt=GIVEN, env=env, **options)
+
+    with pytest.raises(ValueError, match="subset of the term 'field1' is unknown"):
+        fit("f(t, model='ar1', subset=chosen)").predict(data=data)
+    with pytest.raises(ValueError, match="need new nodes"):
+        fit("f(t, model='ar1', noise=noise_normal(B_sigma=B))").predict([61])
+    with pytest.raises(ValueError, match="varies by row"):
+        fit("f(t, model='ar1')", family="noise_normal(B_sigma=B)").predict([61], type="response")
+    with pytest.warns(ng.NgmeWarning, match="belong to the first, '0'"):
+        fit("f(t, model='ar1')", replicate="half").predict([61])
+
+
+def test_measurement_noise_that_varies_by_group_is_known_at_new_rows():
+    family = "noise_normal(theta_sigma=log(c(2, 5)), B_sigma=cbind(g == 'a', g == 'b'))"
+    fit = ng.ngme("y ~ 1", zoo.inputs(60)[0], family, GIVEN, group="g")
+    np.testing.assert_allclose(fit.predict(data={"g": list("bab")}, type="response").sd, [5, 2, 5])
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(", replicate=r", None), ("", "r")])
+def test_each_replicate_gets_its_own_mesh(inside, outside):
+    data, meshes = (
+        {"y": [1.0, 2, 4], "t": [1] * 3, "r": [10, 2, 1]},
+        {r: ng.fm_mesh_1d(range(r + 1)) for r in (2, 10, 1)},
+    )
+    for mesh in meshes, [meshes[r] for r in (1, 2, 10)]:
+        fit = ng.ngme(
+            f"y ~ 0 + f(t, model='rw1', mesh=mesh{inside})",
+            data,
+            "normal",
+            GIVEN,
+            replicate=outside,
+            env={"mesh": mesh},
+        )
+        assert fit.model.latents[0].A.indices.tolist() == [6, 3, 1]
+
+
 def test_terms_add_up_and_the_response_adds_noise():
     data, fit = zoo.simulated("cyclic rw1 and ar1", 120, seed=2)
     new = pl.from_pandas(data[["x", "t", "season"]][:5]).with_columns(pl.col("t") + 117)
@@ -191,7 +263,12 @@ def test_real_data_give_the_recomputed_predictions_and_scores(reference, name):
     )
     given = expected["predict"]
     found = fit.predict(
-        {"spde": given["P"]}, given["nd"] or None, sampling_size=4000, seed=1, return_samples=True
+        {"spde": given["P"]},
+        given["nd"] or None,
+        replicate=1,
+        sampling_size=4000,
+        seed=1,
+        return_samples=True,
     )
     theirs = {key: np.array(value) for key, value in given["recomputed"].items()}
     np.testing.assert_allclose(found.sd, theirs["sd"], rtol=0.12)
