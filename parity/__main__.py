@@ -77,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         results = _run(cases, options)
     except live.RStopped as error:
-        parser.exit(1, f"{error}\nR before 4.5 needs rpy2 3.5. --recorded runs without R.\n")
+        parser.exit(1, f"{error}\nWith R 4.2, install rpy2 3.5. --recorded runs without R.\n")
     passed = {r.case.name: r for r in results if r.verdict in (Verdict.AGREES, Verdict.DIFFERS)}
     tried = [mistake for mistake in MISTAKES if mistake.case in passed]
     missed = [mistake for mistake in tried if not mistake.caught(passed[mistake.case])]
@@ -91,8 +91,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for mistake in missed:
         print(f"MISSED in {mistake.case}: {mistake}")
     if options.page:
-        if len(passed) < len(results) or missed:
-            parser.exit(1, "the page was not written: every case must run and pass\n")
+        if missed or any(result.answer is None for result in results):
+            parser.exit(1, "no page: every case must run, and every mistake be caught\n")
         page.PATH.write_text(page.text(results))
     return int(bool(missed) or any(result.verdict == Verdict.FAILED for result in results))
 

@@ -35,6 +35,7 @@ def _agreement(name: str, results: Sequence[Result]) -> str:
     parts = list(largest.values())
     if n := sum(result.verdict == Verdict.DIFFERS for result in own):
         parts.append(f"[{n} difference{'s' * (n > 1)}](#deliberate-differences)")
+    parts += [f"**fails** `{r.case.name}`" for r in own if r.verdict == Verdict.FAILED]
     return "; ".join(parts) or f"not compared: {NOT_COMPARED.get(name, 'a later version')}"
 
 
@@ -55,9 +56,9 @@ def _evidence(result: Result) -> str:
     answer, gap, exact = result.answer, result.to_r, result.to_exact
     assert answer and exact
     if gap is None:
-        found = f'R: "{" ".join(str(answer.error).split())[:80]}"'
+        found = f'R stops with "{" ".join(str(answer.error).split())[:80]}"'
     else:
-        found = f"{gap.where and f'`{gap.where}`: '}R {gap.theirs}, ours {gap.ours}"
+        found = f"{gap.where and f'`{gap.where}` in '}R: {gap.theirs}; ours: {gap.ours}"
     return f"{found}. To the exact answer: {_size(result, exact.size)}."
 
 
@@ -65,13 +66,15 @@ def _differences(results: Iterable[Result], fault: bool) -> str:
     rows = [
         (difference.what, _evidence(result), f"`{result.case.name}`")
         for result in results
-        if (difference := result.case.difference) and difference.fault == fault
+        if result.verdict == Verdict.DIFFERS
+        and (difference := result.case.difference)
+        and difference.fault == fault
     ]
     return _table("Difference, Evidence, Case", rows)
 
 
 def text(results: Sequence[Result]) -> str:
-    """Return the page for a run in which every case passed."""
+    """Return the page for a run in which every case ran."""
     answers = {result.case.name: result.answer for result in results if result.answer}
     exports = {s: set(answers[f"interface/exports_{s.name}"].value) for s in (MAY, OCTOBER, ETAS)}
     ngme2 = exports[MAY] | exports[OCTOBER]
@@ -84,6 +87,7 @@ def text(results: Sequence[Result]) -> str:
         total=len(results),
         agree=verdicts[Verdict.AGREES],
         differ=verdicts[Verdict.DIFFERS],
+        fail=verdicts[Verdict.FAILED],
         ngme2=_functions(ngme2, results),
         later=_functions(filter(python_name, LATER), results),
         absent=", ".join(f"`{name}`" for name in LATER if not python_name(name)),

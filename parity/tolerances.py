@@ -68,7 +68,7 @@ def _largest(ours: Any, theirs: Any, scale: Callable[[np.ndarray], Any]) -> Gap:
     """Compare entry by entry. Text, shapes and non-finite values must match exactly."""
     a, b = dense(ours), dense(theirs)
     if a.shape != b.shape:
-        return Gap(np.inf, f"shape {a.shape}", f"shape {b.shape}")
+        return Gap(np.inf, *(f"{x.tolist()}" if x.size < 9 else f"shape {x.shape}" for x in (a, b)))
     if not a.size:
         return Gap(0, "nothing", "nothing")
     if {a.dtype.kind, b.dtype.kind} - set("biuf"):

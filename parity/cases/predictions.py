@@ -49,6 +49,7 @@ PAIRED = (
     iid("noise_normal()"),
     held("noise_normal(sigma = 0.3, corr_measurement = TRUE, index_corr = data$pair, rho = 0.7)"),
 )
+SCORED = Close(0.015, "R averages 4,000 draws, which leaves an error of about 0.4%")
 KRIGING = Close(1e-9, "a sparse and a dense solution of one system")
 
 
@@ -90,10 +91,11 @@ def sampled_mean(found: ng.Prediction, effective: float = DRAWS) -> Estimate:
     return Estimate(found.mean, found.sd / effective**0.5)
 
 
-def conditional(g: Given, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def conditional(g: Given, rows: np.ndarray, noise: float = 1) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and sd of the AR(1) term given some rows, by dense algebra."""
     prior = ar1_covariance(np.arange(g.n), 0.6, 1.5)
-    gain = np.linalg.solve(prior[np.ix_(rows, rows)] + np.eye(len(rows)), prior[rows]).T
+    seen = prior[np.ix_(rows, rows)] + noise**2 * np.eye(len(rows))
+    gain = np.linalg.solve(seen, prior[rows]).T
     residual = (g.data.y - 1 - 2 * g.data.x).to_numpy()
     return gain @ residual[rows], np.sqrt(np.diag(prior - gain @ prior[rows]))
 
@@ -105,8 +107,8 @@ def scores(fit: ng.Fit, g: Given, names: list[str]) -> np.ndarray:
 
 def exact_scores(g: Given) -> list[float]:
     """Return the CRPS and its scaled form, from their closed forms for a normal forecast."""
-    mean, sd = (part[g.test - 1] for part in conditional(g, g.test - 2))
-    sd = np.hypot(sd, 1)
+    mean, sd = (part[g.test - 1] for part in conditional(g, g.test - 2, noise=3))
+    sd = np.hypot(sd, 3)
     z = ((g.data.y - 1 - 2 * g.data.x).to_numpy()[g.test - 1] - mean) / sd
     E1, E2 = sd * (2 * stats.norm.pdf(z) + z * (2 * stats.norm.cdf(z) - 1)), 2 * sd / np.pi**0.5
     return [np.mean(E1 - E2 / 2), np.mean(E1 / E2 + np.log(E2) / 2)]
@@ -256,16 +258,16 @@ CASES = [
         GAUSSIAN,
         f"{CROSS_VALIDATION}[1:2]",
         lambda fit, g: scores(fit, g, ["MAE", "MSE"]),
-        Close(0.015, "R averages 4,000 draws, which leaves an error of about 0.4%"),
+        SCORED,
     ),
     after(
         "crps",
         "cross_validation",
         SERIES,
-        GAUSSIAN,
+        (GAUSSIAN[0], held("noise_normal(sigma = 3)", "c(1, 2)")),
         f"-{CROSS_VALIDATION}[3:4]",
         lambda fit, g: scores(fit, g, ["CRPS", "sCRPS"]),
-        Close(0.015, "R averages 4,000 draws, which leaves an error of about 0.4%"),
+        SCORED,
         Difference(
             "R's CRPS and sCRPS leave out the measurement noise (May) or repeat its draws "
             "(October). Ours include it, and smaller is better; May's signs are reversed here.",
