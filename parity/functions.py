@@ -23,9 +23,9 @@ RENAMED = {
     "compute_ngme_ci": "fit.conf_int()",
     "get_trace_trajectories": "fit.trace",
     "get_trajectories": "fit.trace",
-    "eval": "R text in a formula",
+    "eval": "ngme",
     "model.matrix": "fit.replicates[0].X",
-    "lmer": 'f(model = "re") and f(model = "iid")',
+    "lmer": "ngme",
     "ARMAacf": "arma",
     **{
         f"{kind}{law}": f"{prefix}{name}_t"

@@ -83,7 +83,7 @@ estimates <- function(fit, labels) {
       noise(term$noise))
   }
   values <- c(part$feff, latent, noise(part$noise))
-  labels <- strsplit(labels, " ")[[1]]
+  labels <- strsplit(labels, "[[:space:]]+")[[1]]
   stopifnot(length(values) == length(labels))
   setNames(as.list(values), labels)
 }

@@ -87,7 +87,7 @@ def text(results: Sequence[Result]) -> str:
         total=len(results),
         agree=verdicts[Verdict.AGREES],
         differ=verdicts[Verdict.DIFFERS],
-        fail=verdicts[Verdict.FAILED],
+        failures=f" Failing: {n}." if (n := verdicts[Verdict.FAILED]) else "",
         ngme2=_functions(ngme2, results),
         later=_functions(filter(python_name, LATER), results),
         absent=", ".join(f"`{name}`" for name in LATER if not python_name(name)),
