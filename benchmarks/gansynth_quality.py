@@ -25,7 +25,8 @@ GENERATORS: dict[str, dict[str, Any]] = {
     "spectral": {"representation": "spectral"},
     "waveform": {"representation": "waveform"},
     "fourier": {"representation": "waveform", "fourier": True},
-    "voxel": {"representation": "voxel", "steps": 1500},
+    "voxel16": {"representation": "voxel", "size": 16},
+    "voxel32": {"representation": "voxel", "steps": 1000},
 }
 
 
@@ -51,7 +52,6 @@ def validate(folder: Path, out: Path) -> None:
 def generators(folder: Path, out: Path) -> None:
     records = corpus(folder)
     fold = assign_folds(event_names(records), 5, np.random.default_rng(0))
-    # The last fold is the most mixed: the first ones each start with one very large earthquake.
     known, held_out = ([records[i] for i in np.flatnonzero(x)] for x in (fold != 4, fold == 4))
     for name, options in GENERATORS.items():
         began = time.process_time()
