@@ -130,23 +130,27 @@ def known_magnitudes(magnitudes: Any) -> np.ndarray:
     values = np.asarray(magnitudes, float)
     if values.ndim != 1:
         raise ValueError("magnitudes must be one column, or a table with a column 'magnitudes'")
-    values = values[~np.isnan(values)]
+    if (missing := np.isnan(values)).any():
+        values = values[~missing]
     if len(values) < 2:
         raise ValueError(f"at least 2 magnitudes are needed, and there are {len(values)}")
-    if (largest := np.abs(values).max()) > 12:
+    if (largest := max(values.max(), values.min(), key=abs)) > 12 or largest < -12:
         raise ValueError(f"{largest:g} is not a magnitude; is it a code for a missing value?")
     return values
 
 
 def _b_value(magnitudes: np.ndarray, mc: float, delta_m: float) -> BValue:
     lowest = round_up(mc, delta_m)
-    if delta_m:
-        magnitudes = delta_m * np.floor(magnitudes / delta_m + 0.5)
-    excess = magnitudes[magnitudes >= lowest - TOLERANCE] - lowest
+    excess = magnitudes[magnitudes >= lowest - max(delta_m / 2, TOLERANCE)]
+    excess -= lowest
+    if delta_m:  # for the few that are off the step
+        np.rint(np.divide(excess, delta_m, out=excess), out=excess)
+        excess *= delta_m
     if len(excess) < 2 or excess.max() < TOLERANCE:
         raise ValueError(f"a b-value needs at least 2 magnitudes from mc = {mc:g}, one above it")
     beta = beta_from_excess(excess, delta_m)
-    std = beta**2 * float(excess.std()) / math.sqrt(len(excess) - 1)
+    excess -= excess.mean()
+    std = beta**2 * math.sqrt(np.einsum("i,i", excess, excess) / len(excess) / (len(excess) - 1))
     return BValue(beta / math.log(10), std / math.log(10), beta, mc, delta_m, len(excess))
 
 
@@ -177,7 +181,8 @@ def estimate_b_value(
     """
     values = known_magnitudes(magnitudes)
     mc = estimate_mc(values, delta_m=delta_m) if mc is None else number(mc, "mc")
-    return _b_value(values, mc, rounding_step(delta_m, values[values >= mc - TOLERANCE]))
+    complete = values[values >= mc - TOLERANCE] if delta_m is None else values
+    return _b_value(values, mc, rounding_step(delta_m, complete))
 
 
 def magnitude_histogram(magnitudes: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:

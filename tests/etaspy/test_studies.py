@@ -31,6 +31,8 @@ def test_sanjac_beside_the_published_scores(shared):
 
 @pytest.mark.parametrize("name", ["etas_synthetic.py", "etas_real_sequence.py"])
 def test_vignettes_pass_their_own_checks(name, tmp_path, monkeypatch):
+    if "real" in name:
+        pytest.importorskip("csep")
     path = Path(__file__).parents[2] / "vignettes" / name
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [str(path)])
