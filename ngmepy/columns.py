@@ -75,21 +75,11 @@ def as_labels(value: Any, name: str, data: pd.DataFrame | None, n: int) -> np.nd
     return np.array(levels, str)[codes]
 
 
-def as_map(value: Any) -> Any:
-    """Return a map as an array of numbers or labels, or as a pair of them. Dates count in days."""
+def as_map(value: Any) -> np.ndarray:
+    """Return a map as an array of numbers or labels. Dates count in days."""
     value = from_python(value)
     if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple) and len(value) == 2 and all(map(np.ndim, value)):
-        first, second = map(as_map, value)
-        if (
-            not isinstance(value[0], list)
-            or np.ndim(first) + np.ndim(second) > 2
-            or len(first) != 2
-        ):
-            if len(first) != len(second):
-                raise ValueError(f"the two maps have {len(first):,} and {len(second):,} rows")
-            return first, second
+        value = as_frame(value)
     if isinstance(value, pd.DataFrame):
         value = np.column_stack([as_map(column) for _, column in value.items()])
     array = np.atleast_1d(np.array(value))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
@@ -61,7 +62,7 @@ def _response(expression: Expression, scope: Scope) -> np.ndarray:
 
 
 def _reusable(expression: Expression, scope: Scope) -> bool:
-    """Whether an argument works on the data's columns row by row, and so means the same on new data."""
+    """Whether an argument reads the data row by row, and so means the same on new data."""
     nodes = list(expression.node.walk())
     return (
         scope.data is not None
@@ -217,6 +218,10 @@ def ngme(
     effects, X = FixedEffects.fit(parsed, scope, n, labels)
     check_full_rank(X[~np.isnan(y)])
     beta = either(feff=sampling.feff, beta_init=sampling.beta_init)
+    if isinstance(beta, Mapping | pd.Series) and all(isinstance(key, str) for key in beta.keys()):  # noqa: SIM118
+        for name in set(effects.names) ^ set(beta.keys()):
+            raise ValueError(f"feff must name the fixed effects {effects.names}; check {name!r}")
+        beta = [beta[name] for name in effects.names]
     if beta is not None and len(beta := numbers(beta, "feff")) != X.shape[1]:
         raise ValueError(f"feff has {len(beta)} values for the fixed effects {effects.names}")
     problem = Problem(

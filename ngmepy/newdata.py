@@ -52,25 +52,18 @@ def _new_map(term: Term, given: Any, scope: Scope, functions: Any) -> Any:
         found = None if scope.data is None else as_map(encoding.transform(scope, len(scope.data)))
     else:
         given = _from_data(term, "map", scope) if given is None else given
-        found = None if given is None else read_map(given, scope)
+        found = None if given is None else read_map(given, scope, pair=term.model.product)
         if isinstance(found, np.ndarray) and found.shape == getattr(term.map, "shape", (0, 0))[1:]:
             found = found[None]  # one point, given as a plain pair of numbers
     if found is None:
         wanted = "its map" if term.A is None else "its matrix A"
-        raise ValueError(
-            f"the term {term.name!r} needs {wanted} at the new rows: pass map={{{term.name!r}: ...}}"
-        )
+        raise ValueError(f"the term {term.name!r} needs {wanted} at the new rows; pass it in map=")
     return found
 
 
 def _join(old: Any, new: Any, name: Any) -> Any:
     if isinstance(old, tuple):
-        if not isinstance(new, tuple):
-            if new.ndim != 2:
-                raise ValueError(f"the map of {name!r} must be a pair, as in the fit")
-            new = new[:, 0], as_map(new[:, 1:])
         return tuple(_join(a, b, name) for a, b in zip(old, new, strict=True))
-    new = np.column_stack(new) if isinstance(new, tuple) else new
     if old.shape[1:] != new.shape[1:] or (old.dtype.kind == "U") != (new.dtype.kind == "U"):
         found, wanted = (
             f"{x[0].size} column(s) of {'labels' if x.dtype.kind == 'U' else 'numbers'}"
@@ -111,7 +104,7 @@ def _extend_term(latent: Latent, new: Any, n: int, scope: Scope, shared: dict[st
                 "columns of the data, and give those columns"
             )
         value = value if name == "subset" else as_labels(value, name, None, n)
-        changes[name] = np.append(old, value)
+        changes[name] = np.append(old, np.asarray(value))
     if term.A is not None:
         if new is not None and new.shape[1] != term.A.shape[1]:
             raise ValueError(f"the new A of {term.name!r} must have {term.A.shape[1]:,} columns")

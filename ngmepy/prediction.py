@@ -21,7 +21,8 @@ class Prediction:
     """Summaries of a predictive law, one value for each row.
 
     ``prediction["mean"]``, ``prediction["5quantile"]`` and ``prediction["0.05q"]`` read them by
-    R's names. `quantiles` is keyed by probability. `samples` has a column for each draw.
+    R's names. `quantiles` is keyed by probability. `mc_error` is the Monte Carlo error of the mean of
+    the draws, by batch means. `samples` has a column for each draw.
     """
 
     mean: np.ndarray
@@ -29,6 +30,7 @@ class Prediction:
     median: np.ndarray
     mode: np.ndarray
     quantiles: dict[float, np.ndarray]
+    mc_error: np.ndarray
     samples: np.ndarray | None = None
 
     def __getitem__(self, name: str | float) -> np.ndarray:
@@ -56,6 +58,11 @@ def _probability(estimator: str) -> float | None:
         known = "mean", "sd", "median", "mode", "5quantile", "0.95q"
         raise ValueError(f"unknown estimator {estimator!r}; {suggest(estimator, known)}")
     return None
+
+
+def _batch_error(draws: np.ndarray) -> np.ndarray:
+    batches = [each.mean(axis=1) for each in np.array_split(draws, min(draws.shape[1], 20), axis=1)]
+    return np.std(batches, axis=0, ddof=1) / np.sqrt(len(batches))
 
 
 def _modes(ordered: np.ndarray) -> np.ndarray:
@@ -160,7 +167,9 @@ def predict(
         )
         quantiles = {p: mean + NormalDist().inv_cdf(p) * np.sqrt(variance) for p in levels}
         samples = np.vstack([part for _, part in draws()]) if return_samples else None
-        return Prediction(mean, np.sqrt(variance), mean.copy(), mean.copy(), quantiles, samples)
+        return Prediction(
+            mean, np.sqrt(variance), mean.copy(), mean.copy(), quantiles, 0 * mean, samples
+        )
     summaries, kept = [], []
     for mean, part in draws():
         kept += [part] * return_samples
@@ -169,16 +178,18 @@ def predict(
             [
                 mean,
                 part.std(axis=1, ddof=1),
+                _batch_error(part),
                 _modes(ordered),
                 *np.quantile(ordered, [0.5, *levels], axis=1),
             ]
         )
-    mean, sd, mode, median, *others = np.hstack(summaries)
+    mean, sd, error, mode, median, *others = np.hstack(summaries)
     return Prediction(
         mean,
         sd,
         median,
         mode,
         dict(zip(levels, others, strict=True)),
+        error,
         np.vstack(kept) if kept else None,
     )

@@ -259,7 +259,7 @@ class Fit:
         unsettled = self._series(self.estimate.unsettled)
         moot = [self.model.labels[at.start] for block, at in self.model.at.items() if block.moot]
         advice = (
-            "give other starting values"
+            "try a coarser mesh, or other starting values"
             if self.model.gaussian
             else "raise iterations in control_opt"
         )

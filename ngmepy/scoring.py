@@ -16,6 +16,7 @@ from ngmepy.columns import as_column, as_map
 from ngmepy.inference.posterior import leave_one_out
 from ngmepy.inference.predictive import Predictive
 from ngmepy.model.model import Model
+from ngmepy.operators import iid, re
 from ngmepy.results import Fit, check_fit
 from ngmepy.spec import either, number, one_of, whole
 
@@ -95,13 +96,12 @@ def _score_split(
 def _forward_splits(fit: Fit, time: Any, k: int) -> list[Split]:
     problem, rows = fit.model.problem, fit.model.observed
     if time is None:
-        maps = (term.map[0] if isinstance(term.map, tuple) else term.map for term in problem.terms)
-        time = next(
-            (each for each in maps if each.shape == problem.y.shape and each.dtype.kind in "fiu"),
-            None,
-        )
-        if time is None:
-            raise ValueError("no term has a time as its map; give time=, one value for each row")
+        ordered = [term.map for term in problem.terms if not isinstance(term.model, iid | re)]
+        maps = (each[0] if isinstance(each, tuple) else each for each in ordered)
+        lines = [each for each in maps if each.shape == problem.y.shape]
+        if not lines or not all(np.array_equal(each, lines[0]) for each in lines):
+            raise ValueError("the terms have no single time; give time=, one value for each row")
+        time = lines[0]
     times, rank = np.unique(
         as_map(as_column(time, "time", None, len(problem.y)))[rows], return_inverse=True
     )
@@ -191,7 +191,7 @@ def cross_validation(
     keep_pred : bool
         Keep each prediction.
     time : array_like, optional
-        For "forward"; by default the map of the first term that has one number a row.
+        For "forward"; by default the map that the terms on a line have in common.
     n_jobs : int, optional
         joblib workers for the splits. The result does not depend on it.
     parallel, cores_layer1, cores_layer2

@@ -1,6 +1,7 @@
 """Specifications: the small records, such as ``ar1(rho=0.5)``, that a model is written in."""
 
 import dataclasses
+import functools
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
@@ -18,7 +19,16 @@ def specification(cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass that checks its keywords and can be saved with a fit."""
     made: Any = dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
     made.__init__.__name__ = cls.__name__  # for the error message
-    made.__init__ = checked_keywords(made.__init__)
+    initialise = checked_keywords(made.__init__)
+    flags = [field.name for field in dataclasses.fields(made) if field.type is bool]
+
+    @functools.wraps(made.__init__)
+    def checked(self: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(self, *args, **kwargs)
+        for name in flags:
+            object.__setattr__(self, name, flag(getattr(self, name), name))
+
+    made.__init__ = checked
     if cls.__repr__ is object.__repr__:
         made.__repr__ = call_text
     SPECIFICATIONS[cls.__name__] = made
@@ -39,6 +49,13 @@ def call_text(spec: Any) -> str:
     """Return the call that makes `spec`."""
     listed = ", ".join(f"{name}={value!r}" for name, value in arguments(spec).items())
     return f"{type(spec).__name__}({listed})"
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return a switch. Checking it catches an R ``F`` or ``T`` that a Python variable hides."""
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise ValueError(f"{name} must be one TRUE or FALSE; got {value!r:.60}")
+    return bool(value)
 
 
 def numbers(value: Any, name: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:

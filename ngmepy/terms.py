@@ -20,7 +20,7 @@ from ngmepy.model.problem import Term
 from ngmepy.model.rows import Values
 from ngmepy.operators import as_operator, re
 from ngmepy.parameters import natural
-from ngmepy.spec import either, numbers
+from ngmepy.spec import either, flag, numbers
 
 
 class PublicNames(Mapping[str, Any]):
@@ -110,15 +110,24 @@ class LatentModel:
         return "\n".join(self.latent.describe(self.values))
 
 
-def read_map(value: Any, scope: Scope) -> Any:
-    """Return a map as arrays, after evaluating any formula or column name in it."""
+def read_map(value: Any, scope: Scope, *, pair: bool = False) -> Any:
+    """Return a map as an array or a `pair` of them, after evaluating any formula or name in it."""
     if isinstance(value, str):
         value = Expression(value)
     if isinstance(value, Expression):
-        return as_map(value.columns(scope) if value.is_formula else value.evaluate(scope))
-    if isinstance(value, list | tuple) and len(value) == 2:
-        value = [read_map(x, scope) if isinstance(x, Expression) else x for x in value]
-    return as_map(value)
+        value = value.columns(scope) if value.is_formula else value.evaluate(scope)
+    if not pair:
+        return as_map(value)
+    if isinstance(value, Mapping) and len(value) == 2:
+        value = list(value.values())
+    if not (isinstance(value, list | tuple) and len(value) == 2):
+        if (columns := as_map(value)).ndim != 2:
+            raise ValueError("the map must be a pair, such as list(time, cbind(long, lat))")
+        value = columns[:, 0], columns[:, 1:]
+    first, second = (read_map(x, scope) if isinstance(x, Expression) else as_map(x) for x in value)
+    if len(first) != len(second):
+        raise ValueError(f"the two maps have {len(first):,} and {len(second):,} rows")
+    return first, second
 
 
 def make_term(
@@ -172,7 +181,7 @@ def make_term(
     if A is not None:
         A = sparse.csr_array(A, dtype=float, copy=True)
         numbers(A.data, "A")
-    term = Term(read_map(map, scope), operator, noise, name, A=A)
+    term = Term(read_map(map, scope, pair=operator.product), operator, noise, name, A=A)
     if n is not None and term.n != n:
         raise ValueError(
             f"{'the map' if A is None else 'A'} has {term.n:,} rows but the data have {n:,}"
@@ -189,8 +198,8 @@ def make_term(
         subset=None if subset is None else _mask(as_column(subset, "subset", scope.data, term.n)),
         replicate=as_labels(replicate, "replicate", scope.data, term.n),
         W=None if W is None else numbers(W, "W"),
-        fix_W=bool(fix_W),
-        fix_K=bool(fix_K or fix_theta_K),
+        fix_W=fix_W,
+        fix_K=flag(fix_K, "fix_K") or flag(fix_theta_K, "fix_theta_K"),
         prior=either(prior=prior, prior_theta_K=prior_theta_K),
         encoding=encoding,
     )

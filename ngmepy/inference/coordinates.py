@@ -156,6 +156,11 @@ class Coordinates:
         """Return the nearest x within the bounds."""
         return np.clip(x, self._low, self._high)
 
+    def confine(self, x: np.ndarray, which: np.ndarray) -> None:
+        """Let the coordinates `which` go no further from the start than `x`."""
+        self._low = np.where(which & (x <= 0), x, self._low)
+        self._high = np.where(which & (x > 0), x, self._high)
+
     def blocked(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
         """Return which coordinates the score presses against their bounds."""
         return np.where(score > 0, x >= self._high - 1e-6, x <= self._low + 1e-6)

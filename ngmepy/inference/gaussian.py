@@ -91,21 +91,28 @@ def maximize(
             value=found.value + extra, score=(found.score + slope) @ coordinates.matrix
         )
 
-    def measure(central: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Return the curvature at x, and how the profiled fixed effects move with x."""
+    def measure(step: float, central: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the curvature at x, how the profiled fixed effects move, and where it is noisy."""
 
         def both(found: Likelihood) -> np.ndarray:
             return np.append(found.score, found.theta[beta])
 
-        base = None if central else both(here)
-        slopes = differences(lambda z: both(evaluate(z)), x, 1e-3 if central else 1e-4, base)
+        slopes = differences(lambda z: both(evaluate(z)), x, step, None if central else both(here))
         slopes = slopes.reshape(p, p + len(model.beta))
-        return positive(-slopes[:, :p]), slopes[:, p:]
+        curvature = positive(-slopes[:, :p])
+        # Rounding in an ill-conditioned precision matrix shows as a lack of symmetry.
+        sd = np.sqrt(inverse(curvature + np.eye(p)).diagonal())
+        noisy = (np.abs(slopes[:, :p] - slopes[:, :p].T) * np.outer(sd, sd) > 0.03).any(axis=1)
+        return (
+            measure(0.03)
+            if central and step < 0.03 and noisy.any()
+            else (curvature, slopes[:, p:], noisy)
+        )
 
     with progress(desc="likelihood", unit=" evaluations") as bar:
         x, radius, measured = np.zeros(p), 1.0, False
         here = evaluate(x)
-        (curvature, drift), path, betas = measure(False), [x], [here.theta[beta]]
+        (curvature, drift, noisy), path, betas = measure(1e-4, False), [x], [here.theta[beta]]
         for _ in range(MAX_STEPS):
             free = ~coordinates.blocked(x, here.score)
             inner = np.ix_(free, free)
@@ -114,7 +121,7 @@ def maximize(
             if newton @ here.score < 2 * tolerance or radius < 1e-7:
                 if measured or not exact:
                     break
-                (curvature, drift), measured, radius = measure(True), True, max(radius, 1e-3)
+                (curvature, drift, noisy), measured, radius = measure(1e-3), True, max(radius, 1e-3)
                 continue
             step = np.zeros(p)
             step[free] = bounded_step(curvature[inner], here.score[free], radius)
@@ -139,9 +146,9 @@ def maximize(
                 path.append(x)
                 betas.append(here.theta[beta])
         else:
-            curvature, drift = measure(True)
+            curvature, drift, noisy = measure(1e-3)
     covariance = inverse(curvature)
-    unsettled = np.abs(newton) > 0.05 * np.sqrt(covariance.diagonal())
+    unsettled = noisy | (np.abs(newton) > 0.05 * np.sqrt(covariance.diagonal()))
     found = coordinates.estimate(path, covariance, unsettled, np.zeros(p))
     if profile.size:
         found.theta[beta], found.trace[:, beta] = betas[-1], betas

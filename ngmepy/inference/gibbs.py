@@ -1,5 +1,6 @@
 """The Gibbs sampler for x and v, and the mean score along it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,22 +41,24 @@ class Run(NamedTuple):
 class Sampler:
     """Draws x given v from one factorisation, and then each v given x.
 
-    It holds plain arrays only, so that it can be sent to a worker. A `smooth` sampler makes no
-    Metropolis steps, so that chains with common random numbers stay close.
+    It holds plain arrays only, so that it can be sent to a worker. Rows whose skewness outweighs their
+    normal part `slide_from` times also get Metropolis steps.
     """
 
-    def __init__(self, gram: Gram, mixing: Mixing, state: State, *, smooth: bool = False) -> None:
+    def __init__(
+        self, gram: Gram, mixing: Mixing, state: State, *, slide_from: float = 4.0
+    ) -> None:
         self.gram, self.mixing, self.state = gram, mixing, state
         self.gig = mixing.gig(state.eta)
         self._has_nugget = bool(state.nugget.any())
-        self._slides = None if smooth else self._plan_slides()
+        self._slides = self._plan_slides(slide_from)
 
-    def _plan_slides(self) -> tuple[np.ndarray, ...] | None:
+    def _plan_slides(self, least: float) -> tuple[np.ndarray, ...] | None:
         """Return the arguments of the `slide` kernel, if the skewness of any row calls for it."""
         pattern, (B, _, gamma, _, eta) = self.gram.pattern, self.state
         shape = np.append(eta, 1.0).take(self.mixing.group)
         alone = self.mixing.partner == np.arange(len(gamma))
-        sliding = alone & (gamma**2 * np.minimum(shape, 1 / shape) > 4)
+        sliding = alone & (gamma**2 * np.minimum(shape, 1 / shape) > least)
         if not sliding.any():
             return None
         stiffness = np.where(
@@ -101,6 +104,36 @@ class Sampler:
             self.advance(v, *self.condition(v), rng)
         return v
 
+    def _scored(
+        self, v: np.ndarray, sweeps: int, moment_sums: np.ndarray, stein_sums: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        """Begin each sweep from the present `v`, and add to the sums that `moments` explains.
+
+        Yields the results of `condition`, the mean of x, B P^-1 and the rows' scores.
+        """
+        gram, mixing, (B, d, gamma, nugget, _) = self.gram, self.mixing, self.state
+        scores, moments = np.zeros((len(d), score_kernels.N_SCORES)), np.zeros((3, len(v)))
+        fixed = self.gig, score_kernels.prior_range(self.gig), mixing.group, mixing.partner
+        for _ in range(sweeps):
+            variance, target = self.condition(v)
+            x, (cross, q) = gram.regress(target), gram.covariances()
+            between = score_kernels.pair_covariances(gram.indptr, mixing.partner, B, cross)
+            local = gram.multiply(x) - d, q, between, gamma, nugget
+            score_kernels.row_scores(v, *fixed, *local, scores, moments)
+            moment_sums += moments
+            if len(mixing.kept):
+                stein_sums += self._stein(v, scores)
+            yield variance, target, x, cross, scores
+
+    def moments(
+        self, v: np.ndarray, sweeps: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
+        """Return the last v, the means of log v, v and 1 / v, and the means of `_stein`."""
+        v, moments, stein = v.copy(), np.zeros((3, len(v))), np.zeros((2, len(self.mixing.kept)))
+        for variance, target, *_ in self._scored(v, sweeps, moments, stein):
+            self.advance(v, variance, target, rng)
+        return v, moments / sweeps, stein / sweeps
+
     def run(self, v: np.ndarray, sweeps: int, rng: np.random.Generator | None) -> Run:
         """Average the gradient over some sweeps from `v`. Without `rng`, v stays as it is.
 
@@ -108,20 +141,11 @@ class Sampler:
         is what doing so changes in the other rows: it moves the mean of x by P^-1 B' alpha and its
         second moment by P^-1 B' beta B P^-1, which is a derivative of the selected inverse.
         """
-        gram, mixing, (B, d, gamma, nugget, eta) = self.gram, self.mixing, self.state
-        v, bounds = v.copy(), score_kernels.prior_range(self.gig)
-        scores, moments = np.zeros((len(d), score_kernels.N_SCORES)), np.zeros((3, len(v)))
-        by_entry, by_row, moment_sums = np.zeros((2, len(B))), np.zeros((5, len(d))), 0 * moments
-        sharing, stein = (mixing.group, mixing.partner), np.zeros((2, len(mixing.kept)))
-        for _ in range(sweeps):
-            variance, target = self.condition(v)
-            x, (cross, q) = gram.regress(target), gram.covariances()
-            between = score_kernels.pair_covariances(gram.indptr, mixing.partner, B, cross)
-            local = gram.multiply(x) - d, q, between, gamma, nugget
-            score_kernels.row_scores(v, self.gig, bounds, *sharing, *local, scores, moments)
-            moment_sums += moments
-            if len(mixing.kept):
-                stein += self._stein(v, scores)
+        gram, mixing, (B, d, _, _, eta) = self.gram, self.mixing, self.state
+        v, sharing = v.copy(), (mixing.group, mixing.partner)
+        by_entry, by_row = np.zeros((2, len(B))), np.zeros((5, len(d)))
+        moments, stein = np.zeros((3, len(v))), np.zeros((2, len(mixing.kept)))
+        for variance, target, x, cross, scores in self._scored(v, sweeps, moments, stein):
             moved = gram.regress(scores[:, score_kernels.ALPHA] * variance)
             if rng is not None:
                 self.advance(v, variance, target, rng)
@@ -143,7 +167,7 @@ class Sampler:
             )
         by_entry, by_row = by_entry / sweeps, by_row / sweeps
         adjoint = State(
-            by_entry[0], by_row[0], by_row[1], by_row[2], mixing.score(eta, moment_sums / sweeps)
+            by_entry[0], by_row[0], by_row[1], by_row[2], mixing.score(eta, moments / sweeps)
         )
         control = State(by_entry[1], by_row[3], 0 * d, 0 * d, 0 * eta)
         if len(mixing.kept):

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, maximum_bipartite_matching
 
 from _fieldquake.progress import progress
 from _fieldquake.threads import single_threaded_blas
@@ -11,6 +12,7 @@ from ngmepy.inference.gibbs import Sampler
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
+from ngmepy.noise.law import Law
 
 MAX_STORED = 1_000_000_000
 
@@ -63,6 +65,24 @@ def leave_one_out(model: Model, theta: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return e[system.data] / scale / spare, 1 / scale**2 / spare
 
 
+def _unseen(system: System) -> list[tuple[Law, np.ndarray]]:
+    """Return the v that the data say nothing about, such as those of the future, by their law.
+
+    Pair each row of the operators with a node that it determines. The data depend only on the rows
+    that lead to an observed node. The other v are drawn from their prior, which Gibbs steps would
+    explore very slowly.
+    """
+    pattern, mixing, m = system.pattern, system.mixing, system.pattern.shape[1]
+    square = pattern.matrix(np.ones(pattern.size))[:m]
+    row_of = np.arange(m) if square.diagonal().all() else maximum_bipartite_matching(square)
+    sources, ends = np.minimum(pattern.rows, m), row_of[pattern.cols]  # the data are vertex m
+    graph = sparse.csr_array((np.ones(pattern.size), (sources, ends)), (m + 1, m + 1))
+    seen = np.arange(len(mixing.group)) >= m
+    seen[breadth_first_order(graph, m, return_predecessors=False)[1:]] = True
+    free = np.setdiff1d(np.arange(mixing.size), mixing.group[seen])
+    return [(law, free[(free >= at.start) & (free < at.stop)]) for law, at in mixing.laws]
+
+
 def draw_posterior(
     model: Model,
     theta: np.ndarray,
@@ -81,7 +101,10 @@ def draw_posterior(
     """
     system = System(model, observed)
     point, mixing = Point(system, theta), system.mixing
-    sampler, Z = Sampler(system.gram, mixing, point.state), model.Z and model.Z.at(theta)
+    sampler, Z = (
+        Sampler(system.gram, mixing, point.state, slide_from=1.0),
+        model.Z and model.Z.at(theta),
+    )
     known = point.h.copy()
     for noise, at in system.noises:
         known[at] = noise.V if noise.noise.fix_V else known[at]
@@ -90,13 +113,15 @@ def draw_posterior(
     def field(x: np.ndarray) -> np.ndarray:
         return (x if Z is None else Z @ x)[nodes]
 
-    total = np.zeros(system.gram.n)
+    total, unseen = np.zeros(system.gram.n), _unseen(system) if mixing.size else []
     check_draws(size := len(field(total)) + len(known), n)
     W, V = np.empty((n, size - len(known))), np.empty((n, len(known)))
     with single_threaded_blas():
         v = sampler.burn(mixing.start, burn_in if mixing.size else 0, rng)
         for k in progress(range(n), desc="sampling"):
             v = sampler.burn(v, thinning - 1, rng)
+            for law, at in unseen:
+                v[at] = law.draw(point.state.eta[at], rng).clip(1e-30)
             if mixing.size or not k:
                 variance, target = sampler.condition(v)
                 mean = system.gram.regress(target)

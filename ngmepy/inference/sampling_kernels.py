@@ -32,8 +32,6 @@ def gig_reach(A: float, B: float, drop: float) -> float:
     """Return a bound on the t > 0 at which A (e^t - 1 - t) + B (e^-t - 1 + t) reaches `drop`."""
     x = drop / (A + B)
     linear = x + np.sqrt(2 * x)
-    if A * linear < 0.2 * drop:
-        return linear
     x = drop / A
     return min(linear, np.log(1 + x + np.sqrt(2 * x)))
 

@@ -52,20 +52,29 @@ def prior_range(gig: Array) -> Array:
 
 
 @kernel
-def _conflict(p: float, a: float, b: float, extra: float, cavity: Array, size: int) -> float:
-    """Return how far prior and likelihood must fall together, at the v that an outlier asks for."""
-    pulled_a, pulled_b = a, b + 1e-100
+def _outlier(
+    p: float, a: float, b: float, extra: float, cavity: Array, size: int, misfit: float
+) -> tuple[float, float, float]:
+    """Return a range and a depth for a v that may lie where the prior alone is negligible."""
+    pulled_a, pulled_b, bluntest = a, b + 1e-100, np.inf
     for i in range(size):
+        bluntest = min(bluntest, cavity[i, 0] / (1 + cavity[i, 0] * extra))
         if cavity[i, 0] > 1e-3:
             pulled_a += cavity[i, 2] ** 2
             pulled_b += (cavity[i, 1] / cavity[i, 0] - cavity[i, 3]) ** 2
+    low, high = _range(p - size / 2, pulled_a, pulled_b, _DEPTH)
+    if bluntest * low > 20:  # the rest of the data all but fix e, so v is close to this GIG
+        return low, high, np.inf
+    # Otherwise go as deep as prior and likelihood must fall together, at that GIG's mode.
     mode, v = gig_mode(p, a, b), gig_mode(p - size / 2, pulled_a, pulled_b)
     fall = (a * (v - mode) + b * (1 / v - 1 / mode)) / 2 - p * np.log(v / mode)
     for i in range(size):
         if cavity[i, 0] > 1e-3:
             miss = cavity[i, 1] / cavity[i, 0] - cavity[i, 3] - cavity[i, 2] * v
             fall += miss**2 / (v + extra + 1 / cavity[i, 0]) / 2
-    return fall
+    depth = _DEPTH + min(misfit, fall) - 2
+    low, high = _range(p, a, b, depth)
+    return low, high, depth
 
 
 @kernel(inline="always")
@@ -90,12 +99,11 @@ def _span(
     for i in range(size):
         precision, miss = cavity[i, 0], cavity[i, 1] - cavity[i, 0] * (cavity[i, 3] + cavity[i, 2])
         misfit += miss**2 / (precision * (1 + precision * (1 + extra)) + 1e-6) / 2
-    if misfit > 3:  # an outlier may lie where the prior or the likelihood alone is negligible
-        depth += min(misfit, _conflict(p, a, b, extra, cavity, size)) - 2
-        low, high = _range(p, a, b, depth)
+    if misfit > 3:
+        low, high, depth = _outlier(p, a, b, extra, cavity, size, misfit)
     for i in range(size):
         precision, pull, skew, zero = cavity[i, 0], cavity[i, 1], cavity[i, 2], cavity[i, 3]
-        if precision * skew * skew > 1e-3:
+        if precision * skew * skew > 1e-3 and depth < 1e9:
             # The rest of the data confine v to where (centre - skew v)^2 < 2 depth variance.
             centre = pull / precision - zero
             middle = (centre * skew + depth) / skew**2

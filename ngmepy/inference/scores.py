@@ -32,9 +32,14 @@ class Scores:
         self._gain = np.full(coordinates.size, 0.7)
 
     def place(self, x: np.ndarray, *, smooth: bool = False) -> Place:
-        """Return the model and its sampler at `x`; see `Sampler` for `smooth`."""
+        """Return the model and its sampler at `x`.
+
+        A `smooth` one makes no Metropolis steps, so that chains with one seed stay close.
+        """
         point = Point(self.system, self.coordinates.theta(x))
-        sampler = Sampler(self.system.gram, self.system.mixing, point.state, smooth=smooth)
+        sampler = Sampler(
+            self.system.gram, self.system.mixing, point.state, slide_from=np.inf if smooth else 4.0
+        )
         return Place(point, sampler, self.coordinates.jacobian(x))
 
     def run(

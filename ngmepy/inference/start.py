@@ -68,24 +68,28 @@ def skewness_units(model: Model, theta: np.ndarray) -> dict[Block, Any]:
     }
 
 
-def guess(model: Model, k: int) -> Start:
-    """Return the `k`-th of three starts. Values that the user gave are kept in all of them."""
+def guess(model: Model, k: int, *, heed: bool = True) -> Start:
+    """Return the `k`-th of three starts. Values that the user gave are kept if `heed`."""
     theta, residuals = as_given(model), least_squares(model)[1]
     values, spread = model.values(theta), _rms(residuals)
     units: dict[Block, Any] = {model.beta: spread}
 
     def rescale(block: Block, scale: float) -> None:
+        if not (np.any(block.shift) or np.any(block.power)):
+            return
         if np.any(block.power):
             units[block] = block.unit * scale**block.power
-        if not (block.given or np.any(block.fixed)):
-            shift = block.constant(np.log(scale)) * block.shift
-            values[block][:] = values[block] * scale**block.power + shift
+        if not (heed and block.given) and not np.any(block.fixed):
+            values[block][:] = block.constant(np.log(scale)) * block.shift
 
     for latent in model.latents:
         for block in latent.structure.blocks:
-            if len(block.guesses) and not (block.given or np.all(block.fixed)):
+            if len(block.guesses) and not (heed and block.given) and not np.all(block.fixed):
                 chosen = block.guesses[min(k, len(block.guesses) - 1)]
                 values[block][:] = np.where(block.fixed, values[block], chosen)
+        for block in latent.structure.blocks:  # scales are measured from 1
+            if np.any(block.shift) and not (heed and block.given) and not np.any(block.fixed):
+                values[block][:] = 0
         scales = _field_scales(model, latent, latent.theta(values), residuals)
         share = np.sqrt((1 - NOISE_SHARES[k]) / len(model.latents))
         for block in latent.blocks:
@@ -96,7 +100,7 @@ def guess(model: Model, k: int) -> Start:
     for block in model.measurement.blocks.values():
         rescale(block, spread * np.sqrt(NOISE_SHARES[k] if model.latents else 1.0))
     for rows in model.noises:
-        if rows.law and not ((nu := rows.blocks["nu"]).given or nu.fixed):
+        if rows.law and not ((nu := rows.blocks["nu"]).fixed or (heed and nu.given)):
             h = np.median(rows.h) if rows.additive else 1.0
             values[nu][:] = nu.constant(np.log(rows.law.first_shape / h))
     for block in model.blocks:

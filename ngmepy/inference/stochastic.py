@@ -61,12 +61,33 @@ class StochasticFit:
         if self.control.verbose or self.control.print_check_info:
             print(f"iteration {len(self.trace) - 1}, sweep {self.scores.sweeps}: {text}")
 
+    def run(self, sweeps: int) -> Estimate:
+        """Search with `sweeps` a step, and average.
+
+        An unbounded likelihood leads on until the precision matrix cannot be factorised. The
+        parameters that ran away are then bounded where they were some steps before, and count
+        as not converged.
+        """
+        runaway = np.zeros(len(self.x), bool)
+        for _ in range(4):
+            try:
+                self.search(sweeps)
+                found = self.average()
+                unsettled = found.unsettled | (self.coordinates.matrix != 0) @ runaway
+                return found._replace(unsettled=unsettled)
+            except np.linalg.LinAlgError:
+                failed, self.x = self.x, self.trace[max(3 * len(self.trace) // 4 - 4, 0)]
+                runaway |= np.abs(failed) > np.abs(failed).max() / 2
+                self.coordinates.confine(self.x, runaway)
+                self.v = np.ones(len(self.v))
+        raise np.linalg.LinAlgError
+
     def search(self, sweeps: int) -> None:
         """Follow the optimiser until the score stops pointing one way."""
         named, cap = self.control.optimizer, self.control.iterations
         steps, recent = (named or precond_sgd()).steps(self), []
         window = 8 if named is None else 20
-        for iteration in range(cap if named else max(cap // 2, 1)):
+        for iteration in range(cap + 1 - len(self.trace) if named else max(cap // 2, 1)):
             if iteration % window == 0 or iteration == 3:
                 new = positive(
                     -differences(self._frozen_score, self.x, 1e-3, self._frozen_score(self.x))

@@ -15,7 +15,7 @@ from ngmepy.noise.families import as_noise, ngme_noise
 from ngmepy.operators import Sites, Structure
 from ngmepy.prior_laws import attach
 from ngmepy.rtext import indent
-from ngmepy.spec import one_of
+from ngmepy.spec import flag, one_of
 
 _TYPES = {
     (True, True): "G1 noise (single_V && share_V)",
@@ -93,7 +93,7 @@ def _field_noises(noise: Any, structure: Structure) -> tuple[list[ngme_noise], b
     for name in set(names) - noise.keys():
         raise ValueError(f"the list of noises lacks {name!r}")
     first, second = (as_noise(noise[name]) for name in names)
-    shared = bool(noise.get("share_V")) or first.share_V or second.share_V
+    shared = flag(noise.get("share_V", False), "share_V") or first.share_V or second.share_V
     if first.single_V != second.single_V:
         raise ValueError("the two noises must agree on single_V")
     if shared and (first.law is None or type(first.law) is not type(second.law)):

@@ -79,6 +79,10 @@ class Mixing:
             parameters[0, at], parameters[1, at], parameters[2, at] = law.gig(eta[at])
         return parameters
 
+    def log_density(self, eta: np.ndarray, v: np.ndarray) -> float:
+        """Return log p(v)."""
+        return sum(float(law.log_density(eta[at], v[at]).sum()) for law, at in self.laws)
+
     def score(self, eta: np.ndarray, moments: np.ndarray) -> np.ndarray:
         """Return the gradient in `eta`, given the means of log v, v and 1 / v in three rows."""
         return np.concatenate(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import digamma, gammaln
 
 from ngmepy.noise.law import Law
 
@@ -15,9 +16,10 @@ class Gamma(Law):
     def gig(self, eta: np.ndarray) -> tuple[Any, Any, Any]:
         return eta, 2 * eta, 0.0
 
-    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
-        from scipy.special import digamma
+    def log_density(self, eta: np.ndarray, v: np.ndarray) -> np.ndarray:
+        return eta * (np.log(eta * v) - v) - np.log(v) - gammaln(eta)
 
+    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
         return np.log(eta) + 1 - digamma(eta) + log_v - v
 
     def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:

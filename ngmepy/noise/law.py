@@ -27,6 +27,10 @@ class Law:
         """Return p, a and b."""
         raise NotImplementedError
 
+    def log_density(self, eta: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """Return log p(v)."""
+        raise NotImplementedError
+
     def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
         """Return d log p(v) / d eta, which is linear in log v, v and 1 / v."""
         raise NotImplementedError

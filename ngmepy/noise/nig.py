@@ -13,6 +13,9 @@ class InverseGaussian(Law):
     def gig(self, eta: np.ndarray) -> tuple[Any, Any, Any]:
         return -0.5, eta, eta
 
+    def log_density(self, eta: np.ndarray, v: np.ndarray) -> np.ndarray:
+        return (np.log(eta / (2 * np.pi * v**3)) - eta * (v - 1) ** 2 / v) / 2
+
     def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
         return (1 / eta + 2 - v - inverse_v) / 2
 

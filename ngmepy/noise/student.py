@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import digamma, gammaln
 
 from ngmepy.noise.law import Law
 
@@ -16,9 +17,10 @@ class InverseGamma(Law):
     def gig(self, eta: np.ndarray) -> tuple[Any, Any, Any]:
         return -eta / 2, 0.0, eta
 
-    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
-        from scipy.special import digamma
+    def log_density(self, eta: np.ndarray, v: np.ndarray) -> np.ndarray:
+        return eta / 2 * (np.log(eta / (2 * v)) - 1 / v) - np.log(v) - gammaln(eta / 2)
 
+    def score(self, eta: np.ndarray, log_v: Any, v: Any, inverse_v: Any) -> np.ndarray:
         return (np.log(eta / 2) + 1 - digamma(eta / 2) - log_v - inverse_v) / 2
 
     def mean(self, eta: np.ndarray) -> np.ndarray:

@@ -123,6 +123,9 @@ class Operator:
     integer: ClassVar[bool] = False
     """Whether the nodes must be consecutive integers."""
 
+    product: ClassVar[bool] = False
+    """Whether the map is a pair."""
+
     def build(self, sites: Sites) -> Structure:
         """Lay the model out for `sites`."""
         raise NotImplementedError

@@ -58,6 +58,10 @@ class _Bivariate(Operator):
     ) -> Structure:
         """Return K = (D (x) I) blockdiag(c_1 K_1, c_2 K_2), with c_k = gain(k, scale, theta_k)."""
         fields = self._fields()
+        if any(model.product for model in fields.values()):
+            raise ValueError(
+                "a sub-model cannot be a product; make the bivariate model a factor of tp"
+            )
         names = list(fields)
         sites = replace(sites, integer=any(model.integer for model in fields.values()))
         parts = [model.build(sites) for model in fields.values()]
@@ -66,8 +70,8 @@ class _Bivariate(Operator):
             first.domain.loc, second.domain.loc
         ):
             raise ValueError("the two sub-models must have the same nodes; give them one mesh")
-        if any(part.field_names or part.log_h or part.own_scale for part in parts):
-            raise ValueError("a sub-model cannot be bivariate, a random effect or 'spacetime'")
+        if any(part.field_names or part.own_scale for part in parts):
+            raise ValueError("a sub-model cannot be bivariate or a random effect")
         if self.share_param:
             if [b.names for b in first.blocks] != [b.names for b in second.blocks]:
                 raise ValueError("share_param needs two sub-models with the same parameters")

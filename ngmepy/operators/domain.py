@@ -72,10 +72,6 @@ class Sites:
     def pair(self) -> tuple["Sites", "Sites"]:
         """Split the sites of a product model; the replicates stay with the first factor."""
         maps = (None, None) if self.map is None else self.map
-        if isinstance(maps, np.ndarray) and maps.ndim == 2 and maps.shape[1] > 1:
-            maps = maps[:, 0], maps[:, 1] if maps.shape[1] == 2 else maps[:, 1:]
-        if not isinstance(maps, tuple) or len(maps) != 2:
-            raise ValueError("the map must be a pair, such as list(time, cbind(long, lat))")
         pooled = replace(self, map=maps[1], replicate=0 * self.replicate, labels=["1"])
         return replace(self, map=maps[0]), pooled
 
@@ -120,10 +116,20 @@ class Domain:
     factors: "tuple[Domain, Domain] | None" = None
 
     @classmethod
-    def of(cls, mesh: Any, sites: Sites, growth: Growth, dims: tuple[int, ...] = (1,)) -> "Domain":
-        """Use `mesh`, or a list or dict with one for each replicate, or else the values of the map."""
+    def of(
+        cls,
+        mesh: Any,
+        sites: Sites,
+        growth: Growth,
+        dims: tuple[int, ...] = (1,),
+        cutoff: float = 0.0,
+    ) -> "Domain":
+        """Use `mesh`, which may hold one for each replicate, or else the values of the map.
+
+        Of those, one that is within `cutoff` typical gaps of the one before is not made a node.
+        """
         if mesh is None:
-            return _default_domain(sites, growth)
+            return _default_domain(sites, growth, cutoff)
         meshes = mesh
         if isinstance(mesh, dict):
             named = {label(key): each for key, each in mesh.items()}
@@ -222,6 +228,19 @@ def _extremes(sites: Sites, points: np.ndarray, which: np.ndarray) -> tuple[np.n
     return low, high
 
 
+def _thinned(keys: np.ndarray, fitted: np.ndarray, cutoff: float) -> np.ndarray:
+    """Drop nodes that crowd the one before, or differ from it only by rounding. The ends stay."""
+    gap = np.where(np.diff(keys.real, prepend=-1) == 0, np.diff(keys.imag, prepend=0), np.inf)
+    least = 8 * np.spacing(np.abs(keys.imag))
+    if cutoff and (real := gap[fitted & (gap > least) & (gap < np.inf)]).size:
+        least = np.maximum(least, cutoff * np.median(real))
+    crowded, last = gap < least, np.append(gap[1:] == np.inf, True)
+    gives_way = np.append((crowded & last)[1:], False) & (gap < np.inf)
+    # Rounding alone is within the reach of the basis, so such a last node can simply go.
+    tied = gap < 8 * np.spacing(np.abs(keys.imag))
+    return keys[~(tied | (crowded & ~last) | (gives_way & ~np.append(tied[1:], False)))]
+
+
 def _continued(keys: np.ndarray, farthest: np.ndarray) -> np.ndarray:
     """Repeat the last gap of each replicate until its nodes reach the `farthest` point."""
     last = np.flatnonzero(np.diff(keys.real, append=np.inf) > 0)
@@ -234,7 +253,7 @@ def _continued(keys: np.ndarray, farthest: np.ndarray) -> np.ndarray:
     return np.sort(np.append(keys, np.repeat(keys[last], counts) + 1j * ahead))
 
 
-def _default_domain(sites: Sites, growth: Growth) -> Domain:
+def _default_domain(sites: Sites, growth: Growth, cutoff: float) -> Domain:
     if sites.map is None:
         raise ValueError("the operator has no mesh yet; give one, or use it inside f()")
     points, replicate = sites.points(1), sites.replicate
@@ -250,6 +269,7 @@ def _default_domain(sites: Sites, growth: Growth) -> Domain:
         keys = owner + 1j * ragged_range(np.where(counts > 0, low, 0), counts.astype(int))
     else:
         keys = np.unique((replicate + 1j * points)[is_node])  # sorts by replicate, then by value
+        keys = _thinned(keys, np.isin(keys.real, replicate[sites.fitted]), cutoff)
         if growth == "after" and not is_node.all():
             keys = _continued(keys, _extremes(sites, points, ~is_node)[1])
     loc, owner = keys.imag.copy(), keys.real.astype(int)

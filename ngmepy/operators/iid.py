@@ -30,8 +30,9 @@ class iid(Operator):
         mesh = either(mesh=self.mesh, n=self.n)
         if np.isscalar(mesh):
             mesh = np.arange(1, whole(mesh, "n") + 1)
-        if mesh is None and isinstance(sites.map, np.ndarray) and sites.map.dtype.kind == "U":
-            sites = replace(sites, map=np.unique(sites.map, return_inverse=True)[1])
+        if mesh is None and np.ndim(sites.map) == 1:
+            # Number the values, as they may be text or too large for floating point.
+            sites = replace(sites, map=1 + np.unique(sites.map, return_inverse=True)[1])
         domain = Domain.of(mesh, sites, "anywhere")
         sites.refuse(np.diff(domain.A.indptr) != 1, "the map is not one of the mesh's values")
         return Structure("IID model", eye(domain.n), lambda _: 0.0, np.ones(domain.n), [], domain)

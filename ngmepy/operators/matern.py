@@ -14,6 +14,8 @@ from ngmepy.parameters import linear, scalar
 from ngmepy.rtext import assignment, r_format
 from ngmepy.spec import either, number, one_of, specification
 
+CUTOFF = 0.02  # nodes far closer than is usual would make the precision matrix singular
+
 
 def unit_variance_scale(kappa: Any, alpha: float, dim: int) -> Any:
     """Return the standard deviation of a Matern field whose noise has variance 1.
@@ -35,7 +37,8 @@ class matern(Operator):
     Parameters
     ----------
     mesh : Mesh1D or Mesh2D, optional
-        On a line, by default the distinct values of the map.
+        On a line, by default the distinct values of the map, less any that are closer to the one
+        before than 2% of the median gap.
     alpha : float
         The smoothness, above dim / 2 and at most 4. Values other than 2 and 4 use a rational
         approximation.
@@ -62,7 +65,7 @@ class matern(Operator):
     B_K: Any = None
 
     def build(self, sites: Sites) -> Structure:
-        domain = Domain.of(self.mesh, sites, "never", (1, 2))
+        domain = Domain.of(self.mesh, sites, "never", (1, 2), CUTOFF)
         (c, G), least = domain.fem(), domain.loc.ndim / 2
         alpha = 4.0 if self.alpha == 4 and self.fix_alpha else number(self.alpha, "alpha", least, 4)
         given = None if self.kappa is None else np.log(number(self.kappa, "kappa", 0))

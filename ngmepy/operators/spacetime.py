@@ -1,7 +1,7 @@
 """The advection-diffusion model in space and time (Clarotto, Allard, Romary and Desassis)."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +42,7 @@ class spacetime(Operator):
         Add diffusion along the streamlines where the mesh is too coarse for the velocity.
     """
 
+    product: ClassVar[bool] = True
     mesh: Any = None
     lambda_: float = 1
     alpha: int = 2

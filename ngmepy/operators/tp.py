@@ -1,6 +1,6 @@
 """Separable models: the tensor product of two operators."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -47,15 +47,18 @@ class tp(Operator):
         Their two meshes, where they have none of their own.
     """
 
+    product: ClassVar[bool] = True
     first: Any = None
     second: Any = None
     mesh: Any = None
 
     def build(self, sites: Sites) -> Structure:
-        models = map(sub_model, (self.first, self.second), mesh_pair(self.mesh))
+        models = list(map(sub_model, (self.first, self.second), mesh_pair(self.mesh)))
+        if any(model.product for model in models):
+            raise ValueError("a factor cannot be a product itself")
         one, two = (model.build(each) for model, each in zip(models, sites.pair(), strict=True))
-        if one.log_h or two.log_h or (one.field_names and two.field_names):
-            raise ValueError("a factor cannot be 'spacetime', and only one can be bivariate")
+        if one.field_names and two.field_names:
+            raise ValueError("only one factor can be bivariate")
         domain = product_domain(one.domain, two.domain)
         (a, b), m, n = spans([one.theta, two.theta]), len(one.h), len(two.h)
         Z = field_of = None

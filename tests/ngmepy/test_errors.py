@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -23,6 +25,7 @@ PAIR = "sub_models=list(a='ar1', b='ar1')"
         ("y ~ f(t, model='ar1', noise=noise_nig(sigm=1))", "did you mean 'sigma'"),
         ("y ~ f(t, model='ar1', noise=noise_normal(nu=1))", "normal noise has no use for nu"),
         ("y ~ f(t, model='ar1'", r"(?s)f\(t.*\^"),
+        ("y ~ f(t, model='rw1', cyclic=east)", "cyclic must be one TRUE or FALSE"),
         ("y ~ f(t)", "needs a model"),
         ("y ~ f(1:5, model='ar1')", "the map has 5 rows but the data have 60"),
         ("y ~ f(s, model='ar1')", r"not a whole number in rows 0, 1"),
@@ -112,6 +115,50 @@ def test_three_observations_give_a_finite_result_with_a_warning(noise, t):
             f"y ~ f(t, model='ar1', noise=noise_{noise}())", {"y": [1.0, 3.0, 2.5], "t": t}, seed=1
         )
     assert np.isfinite([*fit.params, *fit.bse, *fit.predict(sampling_size=20, seed=1).sd]).all()
+
+
+def test_repeated_rows_with_an_unbounded_likelihood_end_with_a_warning():
+    data = pd.concat([zoo.simulated("nig", 60, seed=1)[0]] * 2)
+    with pytest.warns(ng.NgmeWarning, match="noise.sigma"):
+        fit = ng.ngme(
+            "y ~ x + f(t, model='ar1', noise=noise_nig())",
+            data,
+            control_opt=ng.control_opt(1, iterations=100),
+        )
+    assert np.isfinite([*fit.params, *fit.bse]).all() and fit.params["noise.sigma"] < 1e-4
+
+
+@pytest.mark.parametrize("model", ["matern", "rw2", "ou"])
+def test_times_that_differ_only_by_rounding_are_one_time(model):
+    y = np.tile(np.sin(np.arange(100) / 9), 2) + np.random.default_rng(1).normal(0, 0.3, 200)
+    times = np.r_[np.arange(100) * 0.1, np.arange(100) / 10], np.tile(np.arange(100) / 10, 2)
+    rounded, exact = (ng.ngme(f"y ~ f(t, model='{model}')", {"y": y, "t": t}) for t in times)
+    assert rounded.converged and rounded.llf == pytest.approx(exact.llf, abs=1e-5)
+
+
+def test_crowded_times_give_the_errors_of_an_even_mesh():
+    rng = np.random.default_rng(1)
+    t = rng.uniform(0, 100, 3000)
+    data = {"t": t, "y": np.sin(t / 5) + rng.normal(0, 0.3, 3000)}
+    own, even = (ng.ngme(f"y ~ f(t, model=matern({mesh}))", data) for mesh in ("", "(0:500) / 5"))
+    assert own.converged
+    np.testing.assert_allclose(own.bse, even.bse, rtol=0.03)
+
+
+def test_a_mesh_too_fine_for_floating_point_is_named_as_the_cause():
+    t = np.linspace(0, 100, 2000)
+    data = {"t": t, "y": np.sin(t / 5) + np.random.default_rng(1).normal(0, 0.3, 2000)}
+    with warnings.catch_warnings(action="error", category=ng.ConvergenceWarning):
+        with pytest.raises((ValueError, ng.ConvergenceWarning), match="coarser mesh"):
+            ng.ngme("y ~ f(t, model='matern', alpha=4)", data)
+
+
+def test_huge_ids_stay_distinct_and_named_fixed_effects_find_their_place():
+    control = ng.control_ngme(feff=pd.Series({"x": 1, "(Intercept)": 2}))
+    fit = ng.ngme(
+        "y ~ x + f(id, model='iid')", DATA.assign(id=10**17 + DATA.t), "normal", GIVEN, control
+    )
+    assert ng.ngme_result(fit, 0).K.shape == (60, 60) and fit.feff.tolist() == [2, 1]
 
 
 def test_data_may_be_polars_arrays_dates_or_the_callers_variables():

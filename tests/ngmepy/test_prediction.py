@@ -115,6 +115,28 @@ def test_each_replicate_gets_its_own_mesh(inside, outside):
         assert fit.model.latents[0].A.indices.tolist() == [6, 3, 1]
 
 
+@pytest.mark.parametrize(
+    "model",
+    ["ar1(rho=0.7)", "arma11(ar=0.7, ma=0)", "bv(sub_models=list(a=ar1(rho=0.7), b=ar1()))"],
+)
+def test_a_far_skewed_forecast_is_the_stationary_law(model):
+    formula = f"y ~ 0 + f(t, model={model}, noise=noise_nig(mu=3, sigma=1, nu=0.3))"
+    fit = ng.ngme(formula, zoo.inputs(24)[0], "normal", GIVEN, group="g")
+    found, sd = fit.predict([60], group="a", seed=1), np.sqrt((1 + 9 / 0.3) / (1 - 0.7**2))
+    assert (
+        abs(found.mean.item()) < 4 * sd / 2000**0.5 and found.mc_error.item() < 2 * sd / 2000**0.5
+    )
+    assert found.sd.item() == pytest.approx(sd, rel=0.2)
+
+
+@pytest.mark.parametrize("rows", [[3], [3, 8]])
+def test_a_product_model_predicts_one_or_two_rows(rows):
+    data, fit = zoo.simulated("tp over bv", 60, seed=1)
+    new = data.iloc[rows]
+    for map in None, [list(new.day), list(new.season)]:
+        np.testing.assert_allclose(fit.predict(map, new).mean, fit.fittedvalues[rows])
+
+
 def test_terms_add_up_and_the_response_adds_noise():
     data, fit = zoo.simulated("cyclic rw1 and ar1", 120, seed=2)
     new = pl.from_pandas(data[["x", "t", "season"]][:5]).with_columns(pl.col("t") + 117)

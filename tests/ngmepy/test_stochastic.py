@@ -2,7 +2,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import ngmepy as ng
 from benchmarks.ngmepy_exact import exact_loglik
@@ -13,6 +13,7 @@ from ngmepy.inference.start import guess
 from ngmepy.inference.symmetry import fold_rotations
 from ngmepy.model.model import Model
 from tests.ngmepy import zoo
+from tests.ngmepy.dense import GIVEN
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
 NIG = "y ~ x + f(t, model='ar1', name='ar', noise=noise_nig())"
@@ -81,6 +82,52 @@ def test_the_likelihood_is_that_of_a_grid_filter_and_prefers_the_true_family(ser
         table.n_params.tolist() == [7, 5]
         and table.delta_aic["normal"] > 10 * table.delta_aic_se["normal"] > 0
     )
+
+
+@pytest.mark.parametrize("family", ["t", "nig", "gal"])
+def test_the_likelihood_is_right_with_a_wild_outlier(family):
+    y, u = np.append(np.random.default_rng(4).normal(size=60), 1e3), np.linspace(-300, 16, 60001)
+    noise = ng.ngme_noise(family, sigma=1.3, nu=0.05 if family == "gal" else 1.5)
+    fit = ng.ngme(
+        "y ~ 0 + f(1:61, model='iid', noise=noise)",
+        {"y": y},
+        "normal",
+        GIVEN,
+        seed=1,
+        env={"noise": noise},
+    )
+    laws = {"t": stats.invgamma(0.75, scale=0.75), "nig": stats.invgauss(1 / 1.5, scale=1.5)}
+    prior = laws.get(family, stats.gamma(0.05, scale=20)).logpdf(np.exp(u)) + u
+    given_v = stats.norm.logpdf(y[:, None], 0, np.sqrt(1 + 1.3**2 * np.exp(u)))
+    exact = (special.logsumexp(prior + given_v, axis=1) + np.log(u[1] - u[0])).sum()
+    assert fit.llf == pytest.approx(exact, abs=0.1)
+
+
+def test_the_likelihood_of_a_single_v_is_its_integral():
+    y, v = np.random.default_rng(5).standard_t(4, (30, 12)), np.geomspace(0.01, 50, 2000)
+    formula = "y ~ 0 + f(rep(1:12, 30), model='iid', noise=noise_nig(0.3, 1, 2, single_V=TRUE))"
+    fit = ng.ngme(
+        formula,
+        {"y": y.ravel()},
+        ng.noise_normal(0.5),
+        GIVEN,
+        replicate=np.arange(360) // 12,
+        seed=1,
+    )
+    given_v = stats.norm.pdf(y[..., None], 0.3 * (v - 1), np.sqrt(v + 0.25)).prod(axis=1)
+    exact = np.log(np.trapezoid(given_v * stats.invgauss(0.5, scale=2).pdf(v), v)).sum()
+    assert abs(fit.llf - exact) < 4 * fit.llf_se < 2
+
+
+@pytest.mark.parametrize(
+    ("noise", "family"), [("mu=0, sigma=1, nu=1", "normal"), ("", "noise_normal(1e-5)")]
+)
+def test_a_start_far_from_the_data_does_not_trap_the_fit(series, noise, family):
+    data, fit = series
+    other = ng.ngme(
+        NIG.replace("nig()", f"nig({noise})"), data.assign(y=1e3 * data.y), family, seed=1
+    )
+    assert (abs(other.params / [1e3, 1e3, 1, 1e3, 1e3, 1, 1e3] - fit.params) < 0.4 * fit.bse).all()
 
 
 def test_a_t_regression_is_scipys_maximum():
