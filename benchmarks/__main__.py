@@ -1,4 +1,4 @@
-"""Time the registered cases, each size in a fresh process, and print a Markdown table."""
+"""Time the registered cases, each in a fresh process, and print a Markdown table."""
 
 import argparse
 import multiprocessing
@@ -32,16 +32,16 @@ def main() -> None:
     print("| case | size | CPU s | wall s | peak MB | remarks |\n|---|--:|--:|--:|--:|---|")
     timed: dict[tuple[str, int], float] = {}
     for case in (case for name, case in CASES.items() if re.search(options.pattern, name)):
-        for size in case.sizes[:1] if options.small else case.sizes:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for size in case.sizes[:1] if options.small else case.sizes:
                 try:
                     cpu, wall, peak = pool.submit(measure, case.name, size).result()
                 except (ImportError, FileNotFoundError) as error:
                     print(f"| {case.name} | | | | | skipped: {error} |", flush=True)
                     break
-            timed[case.name, size] = cpu
-            row = f"{case.name} | {size:,} | {cpu:.3g} | {wall:.3g} | {peak:.0f}"
-            print(f"| {row} | {remarks(case, size, timed)} |", flush=True)
+                timed[case.name, size] = cpu
+                row = f"{case.name} | {size:,} | {cpu:.3g} | {wall:.3g} | {peak:.0f}"
+                print(f"| {row} | {remarks(case, size, timed)} |", flush=True)
 
 
 if __name__ == "__main__":

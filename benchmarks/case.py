@@ -1,7 +1,10 @@
 """How a benchmark is declared."""
 
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -29,6 +32,8 @@ class Case:
         R's recorded CPU seconds at the last size.
     peer_of : str, optional
         For another library's timing, the name of our case that does the same job.
+    once : bool
+        Whether it needs no call to warm up.
     """
 
     name: str
@@ -37,9 +42,16 @@ class Case:
     target: float | None = None
     r_seconds: float | None = None
     peer_of: str | None = None
+    once: bool = False
 
 
 CASES: dict[str, Case] = {}
+
+
+def python(*arguments: object) -> Call:
+    """Return the call that runs Python in a new process."""
+    command = [sys.executable, *map(str, arguments)]
+    return partial(subprocess.run, command, check=True, capture_output=True)
 
 
 def case(
@@ -48,11 +60,12 @@ def case(
     target: float | None = None,
     r_seconds: float | None = None,
     peer_of: str | None = None,
+    once: bool = False,
 ) -> Callable[[Prepare], Prepare]:
     """Register the decorated function as a `Case`; modules named ``*_cases`` are searched."""
 
     def register(prepare: Prepare) -> Prepare:
-        CASES[name] = Case(name, prepare, sizes, target, r_seconds, peer_of)
+        CASES[name] = Case(name, prepare, sizes, target, r_seconds, peer_of, once)
         return prepare
 
     return register

@@ -26,10 +26,11 @@ def measure(name: str, size: int) -> tuple[float, float, float]:
     """Return the least CPU and wall seconds of up to five warm calls, and the peak megabytes."""
     warnings.simplefilter("ignore")
     load_cases()
-    CASES[name].prepare(CASES[name].sizes[0])()  # compiles, or loads the compiled code
     call = CASES[name].prepare(size)
+    if size == CASES[name].sizes[0] and not CASES[name].once:
+        call()  # compiles, or loads the compiled code
     runs: list[tuple[float, float]] = []
-    while len(runs) < 5 and sum(wall for _, wall in runs) < 1.0:
+    while len(runs) < 5 and sum(wall for _, wall in runs) < 0.5:
         cpu, wall = cpu_seconds(), time.perf_counter()
         call()
         runs.append((cpu_seconds() - cpu, time.perf_counter() - wall))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import ngmepy as ng
-from benchmarks.case import SHARED, Call, case
+from benchmarks.case import SHARED, Call, case, python
 from benchmarks.ngmepy_reference import fitter
 
 # name: (rows, CPU seconds allowed, R's recorded CPU seconds)
@@ -135,7 +135,7 @@ def problem(name: str, n: int) -> tuple[pd.DataFrame, ng.Fit, Call]:
     options["env"] = {
         key: _square(side, size) for key, size in (("mesh", n), ("coarse", n // 5)) if key in terms
     }
-    given = {
+    given: dict[str, Any] = {
         "control_opt": ng.control_opt(estimation=False),
         "control_ngme": ng.control_ngme(feff=[1, 2]),
     }
@@ -240,3 +240,20 @@ def use_call(name: str, n: int) -> Call:
 
 for _name, (_, _sizes, _, _limit) in USES.items():
     case(f"ngmepy/{_name}", *_sizes, target=_limit)(partial(use_call, _name))
+
+
+def readme_example(fresh: bool, _: int) -> Call:
+    """Run the README's example as a whole process, if `fresh` with nothing compiled yet."""
+    text = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    example = re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0]
+    empty = "import os, tempfile; d = tempfile.TemporaryDirectory()\n"
+    empty += "os.environ['NUMBA_CACHE_DIR'] = d.name\n"
+    return python("-c", empty * fresh + example)
+
+
+case("ngmepy/import", 1, target=1)(lambda _: python("-c", "import ngmepy"))
+case("ngmepy/import ngme", 1, target=1)(lambda _: python("-c", "from ngmepy import ngme"))
+case("ngmepy/README example, with compilation", 1, target=20, once=True)(
+    partial(readme_example, True)
+)
+case("ngmepy/README example", 1, target=4)(partial(readme_example, False))

@@ -21,8 +21,8 @@ class Prediction:
     """Summaries of a predictive law, one value for each row.
 
     ``prediction["mean"]``, ``prediction["5quantile"]`` and ``prediction["0.05q"]`` read them by
-    R's names. `quantiles` is keyed by probability. `mc_error` is the Monte Carlo error of the mean of
-    the draws, by batch means. `samples` has a column for each draw.
+    R's names. `quantiles` is keyed by probability. `mc_error` is the Monte Carlo error of the
+    mean of the draws, by batch means. `samples` has a column for each draw.
     """
 
     mean: np.ndarray

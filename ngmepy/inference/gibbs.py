@@ -1,5 +1,6 @@
 """The Gibbs sampler for x and v, and the mean score along it."""
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -41,8 +42,8 @@ class Run(NamedTuple):
 class Sampler:
     """Draws x given v from one factorisation, and then each v given x.
 
-    It holds plain arrays only, so that it can be sent to a worker. Rows whose skewness outweighs their
-    normal part `slide_from` times also get Metropolis steps.
+    It holds plain arrays only, so that it can be sent to a worker. Rows whose skewness outweighs
+    their normal part `slide_from` times also get Metropolis steps.
     """
 
     def __init__(
@@ -52,6 +53,12 @@ class Sampler:
         self.gig = mixing.gig(state.eta)
         self._has_nugget = bool(state.nugget.any())
         self._slides = self._plan_slides(slide_from)
+
+    def detached(self) -> "Sampler":
+        """Return a copy with a factorisation of its own, which another thread can run."""
+        other = copy.copy(self)
+        other.gram = Gram(self.gram.pattern)
+        return other
 
     def _plan_slides(self, least: float) -> tuple[np.ndarray, ...] | None:
         """Return the arguments of the `slide` kernel, if the skewness of any row calls for it."""

@@ -55,14 +55,12 @@ class Scores:
         """
         self.sweeps += sweeps * len(places)
         rngs = [None if seed is None else np.random.default_rng(seed) for seed in seeds]
-        jobs = [
-            delayed(place.sampler.run)(v, sweeps, rng)
-            for place, v, rng in zip(places, states, rngs, strict=True)
-        ]
+        jobs = list(zip((place.sampler for place in places), states, rngs, strict=True))
         if len(jobs) > 1 and effective_n_jobs(self.n_jobs) > 1:
-            runs = Parallel(self.n_jobs)(jobs)
+            calls = (delayed(each.detached().run)(v, sweeps, rng) for each, v, rng in jobs)
+            runs = Parallel(self.n_jobs)(calls)
         else:
-            runs = [function(*args) for function, args, _ in jobs]
+            runs = [sampler.run(v, sweeps, rng) for sampler, v, rng in jobs]
         found = np.array([run.scores(place.point) for place, run in zip(places, runs, strict=True)])
         found[:, 0] += [self.system.model.log_prior(place.point.theta)[1] for place in places]
         if not np.isfinite(found).all():

@@ -115,9 +115,10 @@ class Cvxopt:
 
 @functools.cache
 def source() -> type[ScikitSparse] | type[Cvxopt]:
-    """Return the source of CHOLMOD in use. scikit-sparse before 0.5 has another interface."""
-    try:
+    """Load and return the source of CHOLMOD. scikit-sparse before 0.5 has another interface."""
+    version = "0.0"
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         version = importlib.metadata.version("scikit-sparse")
-    except importlib.metadata.PackageNotFoundError:
-        return Cvxopt
-    return ScikitSparse if [int(part) for part in version.split(".")[:2]] >= [0, 5] else Cvxopt
+    recent = [int(part) for part in version.split(".")[:2]] >= [0, 5]
+    importlib.import_module("sksparse.cholmod" if recent else "cvxopt.cholmod")
+    return ScikitSparse if recent else Cvxopt

@@ -1,10 +1,11 @@
 """Weighted least squares with a sparse matrix whose pattern is fixed."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ngmepy.linalg import kernels
+from ngmepy.linalg import cholmod, kernels
 from ngmepy.linalg.cholesky import Cholesky
 from ngmepy.linalg.pattern import MAX_PRODUCT_TERMS, Pattern, ragged_range
 
@@ -16,8 +17,13 @@ class Gram:
     """
 
     def __init__(self, pattern: Pattern) -> None:
+        cholmod.source()  # loads its BLAS now, so that callers can limit its threads
         self.pattern, self.n = pattern, pattern.shape[1]
         self.indptr, self.cols = pattern.indptr.astype(np.uint32), pattern.cols.astype(np.uint32)
+
+    @cached_property
+    def _cholesky(self) -> Cholesky:
+        pattern = self.pattern
         first = pattern.indptr[pattern.rows]
         counts = np.arange(pattern.size) - first + 1
         if counts.sum() > MAX_PRODUCT_TERMS:
@@ -26,7 +32,7 @@ class Gram:
                 f"{MAX_PRODUCT_TERMS:,}. Use a coarser mesh or a sparser matrix."
             )
         partners = self.cols[ragged_range(first, counts)]
-        self._cholesky = Cholesky(np.repeat(self.cols, counts), partners, self.n)
+        return Cholesky(np.repeat(self.cols, counts), partners, self.n)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gram, (self.pattern,)  # CHOLMOD's memory cannot travel to a worker

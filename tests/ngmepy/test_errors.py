@@ -148,9 +148,11 @@ def test_crowded_times_give_the_errors_of_an_even_mesh():
 def test_a_mesh_too_fine_for_floating_point_is_named_as_the_cause():
     t = np.linspace(0, 100, 2000)
     data = {"t": t, "y": np.sin(t / 5) + np.random.default_rng(1).normal(0, 0.3, 2000)}
-    with warnings.catch_warnings(action="error", category=ng.ConvergenceWarning):
-        with pytest.raises((ValueError, ng.ConvergenceWarning), match="coarser mesh"):
-            ng.ngme("y ~ f(t, model='matern', alpha=4)", data)
+    with (
+        warnings.catch_warnings(action="error", category=ng.ConvergenceWarning),
+        pytest.raises((ValueError, ng.ConvergenceWarning), match="coarser mesh"),
+    ):
+        ng.ngme("y ~ f(t, model='matern', alpha=4)", data)
 
 
 def test_huge_ids_stay_distinct_and_named_fixed_effects_find_their_place():

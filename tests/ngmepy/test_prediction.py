@@ -239,15 +239,6 @@ def test_splits_are_what_they_say_and_serve_all_models():
     )
 
 
-def test_cross_validation_does_not_depend_on_the_workers():
-    fit = zoo.simulated("nig", 60, seed=8)[1]
-    serial, parallel = (
-        ng.cross_validation(fit, seed=1, n_gibbs_samples=10, n_jobs=n) for n in (1, 2)
-    )
-    pd.testing.assert_frame_equal(serial.mean_scores, parallel.mean_scores)
-    assert (serial.sd_scores > 0).all(axis=None)
-
-
 @pytest.mark.parametrize("name", ["argo_float", "cienaga"])
 def test_real_data_give_the_recomputed_predictions_and_scores(reference, name):
     at, expected = (

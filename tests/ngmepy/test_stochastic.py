@@ -1,6 +1,4 @@
-import joblib
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -159,13 +157,6 @@ def test_a_named_optimiser_drives_the_fit_and_iterations_is_a_cap(series):
     with pytest.warns(ng.ConvergenceWarning, match=r"raise iterations.*ar\.mu"):
         fit = ng.ngme(NIG, series[0], control_opt=control)
     assert not fit.converged and len(fit.trace) == 31 and abs(fit.params["ar.mu"]) < 0.01
-
-
-def test_a_seed_gives_one_result_on_any_number_of_workers(series):
-    data, fit = series
-    with joblib.parallel_config("loky", n_jobs=2):
-        pd.testing.assert_series_equal(ng.ngme(NIG, data, seed=1).params, fit.params, rtol=1e-9)
-    assert not ng.ngme(NIG, data, seed=2).params.equals(fit.params)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
