@@ -88,6 +88,7 @@ def predict(
     replicate: Any = None,
     train_idx: Any = None,
     return_samples: bool = False,
+    chain_combine: Any = None,
 ) -> Prediction:
     """Summarise X beta + sum_j A_j W_j given the data, at the fitted parameters.
 
@@ -119,6 +120,8 @@ def predict(
         Use only these rows of the data, counted from 0.
     return_samples : bool
         Keep the draws, in `samples`.
+    chain_combine
+        Has no meaning here: the chains share one estimate.
 
     Examples
     --------

@@ -3,6 +3,7 @@
 import builtins
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -162,6 +163,8 @@ def cross_validation(
     N_sim: int | None = None,
     time: Any = None,
     n_jobs: int | None = None,
+    thining_gap: Any = None,
+    chain_combine: Any = None,
 ) -> CrossValidation:
     """Score predictions of held-out rows. As in ngme2, the parameters are not refitted.
 
@@ -194,8 +197,8 @@ def cross_validation(
         For "forward"; by default the map that the terms on a line have in common.
     n_jobs : int, optional
         joblib workers for the splits. The result does not depend on it.
-    parallel, cores_layer1, cores_layer2
-        Have no meaning here; use `n_jobs`.
+    parallel, cores_layer1, cores_layer2, thining_gap, chain_combine
+        Have no meaning here. Every draw is used, and `n_jobs` sets the workers.
     """
     fits, rng = _named_fits(ngme), np.random.default_rng(seed)
     first = next(iter(fits.values()))
@@ -240,7 +243,7 @@ def cross_validation(
             parts = [(rows[j : j + 1], None) for j in range(len(rows))] if type == "loo" else splits
             seeds = rng.integers(2**63, size=len(parts))
             jobs = (
-                delayed(_score_split)(model, fit.theta, part, sizes, transform, each)
+                delayed(partial(_score_split, model, fit.theta, part, sizes, transform, each))()
                 for part, each in zip(parts, seeds, strict=True)
             )
             results = Parallel(n_jobs, return_as="generator")(jobs)

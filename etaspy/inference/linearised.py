@@ -111,6 +111,31 @@ def _solve(
     raise np.linalg.LinAlgError("the linearised model has no maximum")
 
 
+def _corrected_mean(
+    mode: np.ndarray, covariance: np.ndarray, eta: np.ndarray, slopes: np.ndarray, n: int
+) -> np.ndarray:
+    """Return INLA's variational correction of the mean, where the predictor is `eta` at `mode`.
+
+    INLA takes up to 25 Newton steps of at most 5 sd, and renews the curvature only in the first two
+    and after a step has grown. If they do not settle to 0.01 sd, it reports the mode.
+    """
+    design, sd = slopes[:, 1:], np.sqrt(covariance.diagonal())
+    x, sizes, curvature = mode, list[float](), np.eye(5)
+    while len(sizes) < 25 and (np.abs(x - mode) < 25 * sd).all():
+        if sizes and sizes[-1] < 0.01:
+            return _solve(mode, eta, slopes, n, x - mode)[0]
+        if len(sizes) > 3 and (np.diff(sizes[-4:]) > 0).all():
+            break
+        with np.errstate(over="ignore", invalid="ignore"):
+            expected = np.exp(eta[1:] + (x - mode) @ design)
+            if len(sizes) < 2 or sizes[-1] > sizes[-2]:
+                curvature = np.eye(5) + design * expected @ design.T
+            step = np.linalg.solve(curvature, n * slopes[:, 0] - design @ expected - x) / sd
+        sizes.append(np.abs(step).max())
+        x = x + step.clip(-5, 5) * sd
+    return mode
+
+
 def _brent(function: Callable[[float], float], low: float, high: float) -> float:
     """Minimise as coarsely as R does: the exact minimum can end the iteration a step later."""
     from scipy.optimize import fminbound
@@ -179,8 +204,7 @@ def _iterate(predictor: _Predictor, options: BruOptions) -> Gaussian:
         settled = np.all(np.abs(mode - previous) < options.rel_tol * np.sqrt(covariance.diagonal()))
         converged = bool(settled and not moved and abs(length - 1) <= 1e-3)
         z, previous = z + length * (mode - z), mode
-    # INLA's variational correction of the mean.
-    mean, _ = _solve(z, eta + variances / 2, slopes, n, mode - z)
+    mean = _corrected_mean(mode, covariance, eta + variances / 2 + (mode - z) @ slopes, slopes, n)
     return Gaussian(mean, covariance, iteration, converged)
 
 

@@ -75,6 +75,7 @@ class control_opt:
     solver_backend: Any = None
     store_traj: Any = None
     robust: Any = None
+    stepsize_control: Any = None
     trend_std_conv_check: Any = None
     R_hat_conv_check: Any = None
     max_R_hat: Any = None

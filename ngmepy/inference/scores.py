@@ -1,6 +1,7 @@
 """Monte Carlo estimates of the score."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,9 @@ class Scores:
         rngs = [None if seed is None else np.random.default_rng(seed) for seed in seeds]
         jobs = list(zip((place.sampler for place in places), states, rngs, strict=True))
         if len(jobs) > 1 and effective_n_jobs(self.n_jobs) > 1:
-            calls = (delayed(each.detached().run)(v, sweeps, rng) for each, v, rng in jobs)
-            runs = Parallel(self.n_jobs)(calls)
+            # Dask would scatter large arguments, and lose them with a worker, so bind them.
+            calls = (partial(each.detached().run, v, sweeps, rng) for each, v, rng in jobs)
+            runs = Parallel(self.n_jobs)(delayed(call)() for call in calls)
         else:
             runs = [sampler.run(v, sweeps, rng) for sampler, v, rng in jobs]
         found = np.array([run.scores(place.point) for place, run in zip(places, runs, strict=True)])
