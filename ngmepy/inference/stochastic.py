@@ -17,6 +17,7 @@ from ngmepy.inference.scores import RIDGE, Scores
 from ngmepy.model.system import System
 
 SWEEPS = 24  # over all chains, for each averaging step
+FLAT = 0.5  # a standard error, in units of a large step
 
 
 class StochasticFit:
@@ -146,7 +147,9 @@ class StochasticFit:
                 error = means.std(axis=0, ddof=1) / np.sqrt(len(means)) / se
                 gap = np.maximum(np.abs(step), xs.std(axis=0) / 2) / se
                 self._report(f"error {error.max():.3f} and step {gap.max():.3f} standard errors")
-                if error.max() < tolerance and gap.max() < 1.5 * tolerance:
+                # Along a flat ridge the score is slow to show its sign, and a short run looks done.
+                patient = se.max() < FLAT or len(points) > 24
+                if patient and error.max() < tolerance and gap.max() < 1.5 * tolerance:
                     if precise:
                         break
                     if away > 0.15:
