@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import etaspy
-from benchmarks.case import SHARED, Call, case
+from benchmarks.case import SHARED, Call, case, python
 from benchmarks.etaspy_studies import TUTORIAL_LINKS
 
 THETA = {"mu": 4.5, "K": 2.0, "alpha": 1.5, "c": 0.02, "p": 1.2}
@@ -67,11 +65,6 @@ def written(n: int, **layout: Any) -> Path:
 
 def draw(plot: Any) -> None:
     plot.save(io.BytesIO(), format="png", verbose=False)
-
-
-def python(*arguments: object) -> Call:
-    command = [sys.executable, *map(str, arguments)]
-    return partial(subprocess.run, command, check=True, capture_output=True)
 
 
 def recorded_fit(name: str, method: str, _: int) -> Call:

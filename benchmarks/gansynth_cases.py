@@ -5,7 +5,6 @@ import functools
 import importlib
 import importlib.metadata
 import shutil
-import subprocess
 import sys
 import tempfile
 import types
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import gansynth as gs
-from benchmarks.case import SHARED, Call, case
+from benchmarks.case import SHARED, Call, case, python
 
 DT = 0.01
 PERIODS = np.geomspace(0.01, 10, 100)
@@ -248,10 +247,6 @@ for label, (subject, counts) in FIGURES.items():
 
 
 # Whole processes.
-def python(*words: str) -> Call:
-    return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
-
-
 def command(words: str, out: str = "out") -> Call:
     importlib.import_module("gansynth.gan")  # skips the case where torch is absent
     return python("-m", "gansynth", *words.split(), "--overwrite", "-o", str(scratch() / out))
