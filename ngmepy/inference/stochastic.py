@@ -118,6 +118,7 @@ class StochasticFit:
         information = Information(scores, self.x, self.v, self.curvature)
         H, precise = information.rough(self.rng), False
         error = gap = np.full(p, np.inf)
+        wait, last_leap = 3, np.zeros(p)
         while len(self.trace) <= control.iterations:
             sweeps = -(-SWEEPS * (1 + min(len(points) // 16, 3)) // n_chains)
             new, chains = scores.run(
@@ -134,9 +135,12 @@ class StochasticFit:
             step[free] = bounded_step(damped, mean[free], control.max_absolute_step)
             self._move(centre + step - self.x)
             se = np.sqrt(covariance.diagonal())
-            away = (np.abs(self.x - information.x) / np.minimum(se, 0.7)).max()
-            if len(points) >= 3 and away > 1:
+            leap = (self.x - information.x) / np.minimum(se, 0.7)
+            away = np.abs(leap).max()
+            if len(points) >= wait and away > 1:
                 # The likelihood is not quadratic over such a distance: begin again from here.
+                # A leap that turns back was noise, so the next one must rest on more steps.
+                wait, last_leap = wait * (2 if leap @ last_leap < 0 else 1), leap
                 information = Information(scores, self.x, chains[0], H + self.curvature / 10)
                 H, precise, points, found = information.rough(self.rng), False, [], []
             elif len(xs) >= 4:
