@@ -3,6 +3,7 @@ import pytest
 from scipy import special, stats
 
 import ngmepy as ng
+from benchmarks.ngmepy_cases import problem
 from benchmarks.ngmepy_exact import exact_loglik
 from benchmarks.ngmepy_reference import fitter, record, relabel
 from ngmepy.inference.coordinates import Coordinates, Estimate
@@ -199,3 +200,10 @@ def test_the_coordinates_jacobian_is_the_numerical_one(name):
     np.testing.assert_allclose(
         coordinates.jacobian(x).T, differences(coordinates.theta, x, 1e-6), atol=1e-6
     )
+
+
+@pytest.mark.slow
+def test_steps_that_are_noisier_than_a_standard_error_still_settle():
+    _, truth, call = problem("bv G2", 10_000)  # 1,000 replicates, each with one V for a field
+    fit = call()
+    assert fit.converged and (abs(fit.params - truth.params) < 4 * fit.bse).all()
