@@ -7,8 +7,15 @@ import resource
 import time
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.case import CASES
+
+
+class Timing(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
 
 
 def load_cases() -> None:
@@ -22,7 +29,7 @@ def cpu_seconds() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def measure(name: str, size: int) -> tuple[float, float, float]:
+def measure(name: str, size: int) -> Timing:
     """Return the least CPU and wall seconds of up to five warm calls, and the peak megabytes."""
     warnings.simplefilter("ignore")
     load_cases()
@@ -35,4 +42,4 @@ def measure(name: str, size: int) -> tuple[float, float, float]:
         call()
         runs.append((cpu_seconds() - cpu, time.perf_counter() - wall))
     who = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    return *min(runs), max(resource.getrusage(each).ru_maxrss for each in who) / 1024
+    return Timing(*min(runs), max(resource.getrusage(each).ru_maxrss for each in who) / 1024)
