@@ -107,6 +107,7 @@ def select_suite(
 
     Examples
     --------
+    >>> from gansynth import G, generate
     >>> candidates = generate(60, magnitude=7, distance=15, seed=1)
     >>> suite = select_suite(candidates, [0.2, 0.5, 1, 2], np.array([0.8, 0.7, 0.4, 0.2]) * G, 7)
     >>> len(suite.records), suite.misfit < 0.05
