@@ -27,7 +27,8 @@ class control_opt:
         The largest step of a stochastic fit in any standardised parameter.
     tolerance : float
         A stochastic fit stops when the Monte Carlo error of each estimate is below this many
-        standard errors. Half the tolerance takes four times as long.
+        standard errors, or twice as many after a long run. Half the tolerance takes up to four
+        times as long.
     n_jobs : int, optional
         joblib workers for the chains. The result does not depend on it.
     verbose, print_check_info : bool

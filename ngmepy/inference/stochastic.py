@@ -153,7 +153,9 @@ class StochasticFit:
                 self._report(f"error {error.max():.3f} and step {gap.max():.3f} standard errors")
                 # Along a flat ridge the score is slow to show its sign, and a short run looks done.
                 patient = se.max() < FLAT or len(points) > 24
-                if patient and error.max() < tolerance and gap.max() < 1.5 * tolerance:
+                # Halving the error costs four times the steps, so a long run settles for less.
+                goal = tolerance * np.clip(len(points) / 40, 1, 2)
+                if patient and error.max() < goal and gap.max() < 1.5 * goal:
                     if precise:
                         break
                     if away > 0.15:
