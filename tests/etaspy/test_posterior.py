@@ -94,8 +94,10 @@ def test_effective_sample_size_of_an_autoregression():
 def test_arviz_agrees_with_the_reported_size(tutorial_fit):
     arviz = pytest.importorskip("arviz")
     draws = tutorial_fit.to_arviz()
+    # ArviZ's default tail probabilities depend on its version.
+    sizes = arviz.ess(draws, method="bulk"), arviz.ess(draws, method="tail", prob=(0.05, 0.95))
     for name in NAMES:
-        theirs = min(float(arviz.ess(draws, method=kind)[name]) for kind in ("bulk", "tail"))
+        theirs = min(float(size[name]) for size in sizes)
         assert tutorial_fit.ess[name] == pytest.approx(theirs, rel=0.05)
         assert arviz.rhat(draws)[name] < 1.01
 
