@@ -123,7 +123,7 @@ def backtest(
     model = {"M0": M0, "T1": T1, "link_functions": link_functions, "ess": ess}
     model |= {"completeness": completeness, "delta_m": delta_m}
     seeds = np.random.default_rng(seed).spawn(n_periods)
-    tasks = ((events, now, period, n_cat, s, model) for now, s in zip(starts, seeds, strict=True))
+    tasks = ((events, t, period, n_cat, s, model) for t, s in zip(starts, seeds, strict=True))
     # A fit is mostly Python, so only processes help, and only a long job pays for them.
     workers = "processes" if n_periods * max(len(events), 1000) > 50_000 else "threads"
     periods = map_tasks(_period, tasks, n_jobs, workers)

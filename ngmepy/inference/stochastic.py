@@ -110,6 +110,10 @@ class StochasticFit:
                     self.x = np.mean(self.trace[-window // 2 :], axis=0)
                     return
 
+    def _information(self, x: np.ndarray, v: np.ndarray, H: np.ndarray) -> Information:
+        """Begin to measure the information anew at `x`, guided by its last estimate `H`."""
+        return Information(self.scores, x, v, H + self.curvature / 10)
+
     def average(self) -> Estimate:
         """Average Newton targets until they are precise and agree with where the chains ran."""
         control, scores, p = self.control, self.scores, len(self.x)
@@ -141,7 +145,7 @@ class StochasticFit:
                 # The likelihood is not quadratic over such a distance: begin again from here.
                 # A leap that turns back was noise, so the next one must rest on more steps.
                 wait, last_leap = wait * (2 if leap @ last_leap < 0 else 1), leap
-                information = Information(scores, self.x, chains[0], H + self.curvature / 10)
+                information = self._information(self.x, chains[0], H)
                 H, precise, points, found = information.rough(self.rng), False, [], []
             elif len(xs) >= 4:
                 batches = np.array_split(
@@ -159,13 +163,11 @@ class StochasticFit:
                     if precise:
                         break
                     if away > 0.15:
-                        information = Information(
-                            scores, self.x, chains[0], H + self.curvature / 10
-                        )
+                        information = self._information(self.x, chains[0], H)
                     H, precise = information.precise(self.rng), True
                 elif len(points) in (24, 72, 216):
                     # So slow an approach suggests that the information is wrong.
-                    information = Information(scores, centre, chains[0], H + self.curvature / 10)
+                    information = self._information(centre, chains[0], H)
                     H, precise = information.precise(self.rng), True
         unsettled = (error > 2 * tolerance) | (gap > 4 * tolerance)
         return self.coordinates.estimate(self.trace, inverse(H), unsettled, error)
