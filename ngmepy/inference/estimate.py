@@ -155,4 +155,17 @@ def _estimate(
         return Estimate.exactly(start.theta)
     with progress(desc="ngme", unit=" iterations") as bar:
         fit = StochasticFit(system, coordinates, control, rng, bar)
-        return fold_rotations(model, fit.run(sweeps))
+        return fold_rotations(model, _mark_collapsed(model, coordinates, fit.run(sweeps)))
+
+
+def _mark_collapsed(model: Model, coordinates: Coordinates, found: Estimate) -> Estimate:
+    """Count a scale as at its bound if it ended further than its reach from the data's guess.
+
+    The sampler's own bounds lie about its start, which may already have run most of that way.
+    """
+    distance = np.abs(found.theta - guess(model, 0, heed=False).theta)
+    vagueness = found.vagueness.copy()
+    for block, is_scale in zip(coordinates.owners, coordinates.is_scale, strict=True):
+        if is_scale and distance[model.at[block]].max() > block.reach:
+            vagueness[model.at[block]] = np.inf
+    return found._replace(vagueness=vagueness)

@@ -117,13 +117,14 @@ def test_three_observations_give_a_finite_result_with_a_warning(noise, t):
     assert np.isfinite([*fit.params, *fit.bse, *fit.predict(sampling_size=20, seed=1).sd]).all()
 
 
-def test_repeated_rows_with_an_unbounded_likelihood_end_with_a_warning():
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_rows_with_an_unbounded_likelihood_end_with_a_warning(seed):
     data = pd.concat([zoo.simulated("nig", 60, seed=1)[0]] * 2)
     with pytest.warns(ng.NgmeWarning, match="noise.sigma"):
         fit = ng.ngme(
             "y ~ x + f(t, model='ar1', noise=noise_nig())",
             data,
-            control_opt=ng.control_opt(1, iterations=100),
+            control_opt=ng.control_opt(seed, iterations=100),
         )
     assert np.isfinite([*fit.params, *fit.bse]).all() and fit.params["noise.sigma"] < 1e-4
 
