@@ -4,17 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, maximum_bipartite_matching
 
 from _fieldquake.progress import progress
 from _fieldquake.threads import single_threaded_blas
-from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
-from ngmepy.inference.sampling.gibbs import Sampler
+from ngmepy.inference.uncertainty.chain import Chain
+from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
-from ngmepy.noise.mixing_law import Law
 
 Index = slice | np.ndarray
 
@@ -22,8 +19,6 @@ MAX_STORED = 1_000_000_000  # 8 GB
 _BURN_IN = 200  # sweeps before draws that are meant to be independent
 _THINNING = 5  # sweeps between such draws
 _SETTLING = 10  # sweeps after a change of the parameters, which moves the law of v only a little
-_SWEEPS_A_BETA = 4  # given v its draws are independent, and one costs as much as a sweep or two
-_SMALLEST_V = 1e-30  # a gamma draw can round to 0
 
 
 class Draws(NamedTuple):
@@ -52,86 +47,6 @@ def check_draws(size: int, n: int) -> None:
         )
 
 
-def _unseen(system: System) -> list[tuple[Law, np.ndarray]]:
-    """Return the v that the data say nothing about, such as those of the future, by their law.
-
-    Pair each row of the operators with a node that it determines. The data depend only on the rows
-    that lead to an observed node. The other v are drawn from their prior, which Gibbs steps would
-    explore very slowly.
-    """
-    pattern = system.pattern
-    mixing = system.mixing
-    m = pattern.shape[1]
-    square = pattern.matrix(np.ones(pattern.size))[:m]
-    row_of = np.arange(m) if square.diagonal().all() else maximum_bipartite_matching(square)
-    sources = np.minimum(pattern.rows, m)  # all the data are the one vertex m
-    ends = row_of[pattern.cols]
-    graph = sparse.csr_array((np.ones(pattern.size), (sources, ends)), (m + 1, m + 1))
-    seen = np.arange(len(mixing.group)) >= m
-    seen[breadth_first_order(graph, m, return_predecessors=False)[1:]] = True
-    free = np.setdiff1d(np.arange(mixing.size), mixing.group[seen])
-    return [(law, free[(free >= at.start) & (free < at.stop)]) for law, at in mixing.laws]
-
-
-class _Chain:
-    """A Gibbs sampler that keeps its v when the parameters change, and also draws beta."""
-
-    def __init__(self, system: System, flat_effects: bool, rng: np.random.Generator) -> None:
-        self.system = system
-        self.rng = rng
-        self.v = system.mixing.start.copy()
-        self._flat_effects = flat_effects
-        self._is_gaussian = not system.mixing.size
-        self._unseen = [] if self._is_gaussian else _unseen(system)
-
-    def move_to(self, theta: np.ndarray) -> None:
-        """Go on at these parameters."""
-        self.point = Point(self.system, theta)
-        self._sampler = Sampler(
-            self.system.gram, self.system.mixing, self.point.state, slide_from=1.0
-        )
-        self._condition()
-        self._sweeps = 0
-
-    def _condition(self) -> None:
-        self._variance, self._target = self._sampler.condition(self.v)
-        self._least_squares: FixedEffectsFit | None = None
-
-    def _draw_beta(self) -> None:
-        """Draw beta given v, with x integrated out: fit it to the target plus noise."""
-        if self._least_squares is None:
-            self._least_squares = FixedEffectsFit(self.point, 1 / self._variance)
-        noise = np.sqrt(self._variance) * self.rng.standard_normal(len(self._target))
-        before = self.point.state.d.copy()
-        self.point.move_beta(self._least_squares.step(self._target + noise))
-        self._sampler.state = self.point.state
-        self._target = self._target + (self.point.state.d - before)
-
-    def prepare(self) -> None:
-        """Draw all that x depends on, and factorise its precision."""
-        if not self._is_gaussian:
-            for law, at in self._unseen:
-                self.v[at] = law.draw(self.point.state.eta[at], self.rng).clip(_SMALLEST_V)
-            self._condition()
-        if self._flat_effects and (self._is_gaussian or self._sweeps % _SWEEPS_A_BETA == 0):
-            self._draw_beta()
-
-    def mean(self) -> np.ndarray:
-        """Return the mean of x, after `prepare`."""
-        return self.system.gram.regress(self._target)
-
-    def advance(self) -> np.ndarray:
-        """Return a draw of x after `prepare`, and draw the next v."""
-        self._sweeps += 1
-        return self._sampler.advance(self.v, self._variance, self._target, self.rng)
-
-    def skip(self, sweeps: int) -> None:
-        """Make some sweeps and keep nothing. A Gaussian model's draws are independent anyway."""
-        for _ in range(0 if self._is_gaussian else sweeps):
-            self.prepare()
-            self.advance()
-
-
 def _known_means(point: Point) -> np.ndarray:
     """Return V / v in each row: h, or the user's V where that is held."""
     means = point.h.copy()
@@ -142,31 +57,36 @@ def _known_means(point: Point) -> np.ndarray:
 
 
 def _record(
-    chain: _Chain, n: int, thinning: int, nodes: Index, rows: Index, tick: Callable[[], object]
+    chain: Chain,
+    point: Point,
+    n: int,
+    thinning: int,
+    nodes: Index,
+    rows: Index,
+    tick: Callable[[], object],
 ) -> Draws:
-    """Return `n` draws at the chain's present parameters."""
-    model = chain.system.model
-    theta = chain.point.theta
+    """Return `n` draws of a chain that has moved to the parameters of `point`."""
+    system = point.system
+    model = system.model
+    theta = point.theta
     Z = None if model.Z is None else model.Z.at(theta)
 
     def field(x: np.ndarray) -> np.ndarray:
         return (x if Z is None else Z @ x)[nodes]
 
-    means = _known_means(chain.point)[rows]
-    group = chain.system.mixing.group[rows]
-    total = np.zeros(chain.system.gram.n)
+    means = _known_means(point)[rows]
+    group = system.mixing.group[rows]
+    total = np.zeros(system.gram.n)
     beta = np.empty((n, len(model.beta)))
     W = np.empty((n, len(field(total))))
     V = np.empty((n, len(means)))
     for k in range(n):
         chain.skip(thinning - 1)
-        chain.prepare()
-        beta[k] = chain.point.theta[model.at[model.beta]]
-        V[k] = means * np.append(chain.v, 1.0)[group]
-        mean = None if model.gaussian else chain.mean()
-        x = chain.advance()
-        total += x if mean is None else mean
-        W[k] = field(x)
+        sample = chain.draw()
+        beta[k] = sample.beta
+        V[k] = means * np.append(sample.v, 1.0)[group]
+        W[k] = field(sample.x)
+        total += sample.mean
         tick()
     return Draws(theta, beta.T, W.T, V.T, field(total / n))
 
@@ -190,13 +110,14 @@ def draw_posterior(
     check_draws(len(np.arange(n_nodes)[nodes]) + len(system.mixing.group[rows]), n)
     thetas = posterior.sample(n, rng)
     shares = map(len, np.array_split(np.arange(n), len(thetas)))
-    chain = _Chain(system, posterior.flat_effects, rng)
+    chain = GibbsChain(system, posterior.flat_effects, rng)
     found: list[Draws] = []
     with single_threaded_blas(), progress(total=n, desc="sampling") as bar:
         for theta, share in zip(thetas, shares, strict=True):
             chain.move_to(theta)
             chain.skip(min(_SETTLING, burn_in) if found else burn_in)
-            found.append(_record(chain, share, thinning, nodes, rows, bar.update))
+            point = Point(system, theta)
+            found.append(_record(chain, point, share, thinning, nodes, rows, bar.update))
     return found
 
 

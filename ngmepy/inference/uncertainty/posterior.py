@@ -18,12 +18,8 @@ from _fieldquake.threads import single_threaded_blas
 from ngmepy.inference.newton import inverse
 from ngmepy.inference.standardised import Estimate, entries, fixed_entries
 from ngmepy.inference.uncertainty.profile import Top, find_top, follow_ridge, top_from
-from ngmepy.inference.uncertainty.surface import (
-    ExactSurface,
-    SampledSurface,
-    Surface,
-    has_flat_effects,
-)
+from ngmepy.inference.uncertainty.sampled_surface import SampledSurface
+from ngmepy.inference.uncertainty.surface import ExactSurface, Surface, has_flat_effects
 from ngmepy.model.model import Model
 
 LINEAR = 0.1

@@ -21,8 +21,6 @@ from ngmepy.inference.bivariate import in_scales_of
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
 from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.newton import differences, inverse, positive
-from ngmepy.inference.sampling.information import Information
-from ngmepy.inference.sampling.scores import Scores
 from ngmepy.inference.search.start import Guesses, scaled
 from ngmepy.inference.standardised import (
     Coordinates,
@@ -41,18 +39,7 @@ from ngmepy.parameters.priors import prior_none
 _USUAL_REACH = 12.0
 _MARGIN = 3.0  # large steps about an estimate that lies beyond the usual bounds
 _DIFFERENCE = 1e-3  # in large steps: well above rounding, and the surface is smooth on this scale
-_BURN_IN = 40  # sweeps from v = 1
-_SETTLING = 4  # sweeps after a step, which changes the law of v only a little
-_SWEEPS = 6  # in a batch
-_BATCHES = 4  # at a time, so that they show their own error
-_MOST_BATCHES = 12
-_SCORE_ERROR = 0.35  # standard errors; it moves the limit of an interval by about as much
 _BEYOND_REACH = 4 * _USUAL_REACH
-_CLEARANCE = 2.0  # large steps from the bounds; a skewed noise's sigma is then 27% of its scale
-_SHARP = 0.25  # the standard error of an estimate that is trusted even beyond the walls
-_STIFFNESS = 8.0  # the walls are soft, so that Newton steps can lean on them
-_GIVE = 0.4  # large steps
-_SEED_CELL = 0.01  # spots that differ only by rounding share their random numbers
 
 
 def has_prior(block: Block) -> bool:
@@ -226,82 +213,6 @@ class ExactSurface(Surface):
         """Return minus the differences of the gradient."""
         slopes = differences(lambda x: self.visit(x, spot).score, spot.x, _DIFFERENCE, spot.score)
         return positive(-slopes)
-
-
-class SampledSurface(Surface):
-    """The surface of any other model: the sampler gives its gradient, and a walk adds that up.
-
-    The random numbers at a spot depend only on `seed` and on the spot, so that an answer does not
-    depend on what was asked before.
-    """
-
-    tolerance = 0.1  # half a standard error; less would be lost in the error of the score
-    faint_power = 0.5  # any less would be lost in the error of the score
-
-    def __init__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool = True) -> None:
-        super().__init__(model, estimate, unit_free)
-        self._covariance = inverse(self.estimated_curvature())
-        self._scores = Scores(self.system, self.coordinates, n_jobs=1)
-        self._seed = seed
-
-    @cached_property
-    def _walls(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest x at which the sampler is trusted.
-
-        Near the bounds of a fit, as where a skewed noise has sigma near 0, it mixes so slowly that
-        its scores mislead. The likelihood is all but flat there, so little is lost by staying away.
-        """
-        low, high = self._fit_bounds
-        is_sharp = self.estimated_errors() < _SHARP
-        lowest = np.where(is_sharp, self.estimated - 1, np.inf)
-        highest = np.where(is_sharp, self.estimated + 1, -np.inf)
-        return np.minimum(low + _CLEARANCE, lowest), np.maximum(high - _CLEARANCE, highest)
-
-    def confined(self, x: np.ndarray) -> np.ndarray:
-        """Return the nearest point to `x` that is at most a little beyond the walls."""
-        low, high = self._walls
-        return x.clip(low - _GIVE, high + _GIVE)
-
-    def _beyond_walls(self, x: np.ndarray) -> np.ndarray:
-        return x - x.clip(*self._walls)
-
-    def log_prior(self, x: np.ndarray) -> np.ndarray:
-        """Return the logarithm of the weak prior, which falls steeply beyond the walls."""
-        return super().log_prior(x) - _STIFFNESS / 2 * (self._beyond_walls(x) ** 2).sum(axis=-1)
-
-    def _prior_score(self, x: np.ndarray) -> np.ndarray:
-        return super()._prior_score(x) - _STIFFNESS * self._beyond_walls(x)
-
-    def _rng(self, x: np.ndarray) -> np.random.Generator:
-        cell = np.round(x / _SEED_CELL).astype(np.int64).view(np.uint64)
-        return np.random.default_rng([self._seed, *cell.tolist()])
-
-    def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
-        """Return the spot at `x`, whose value comes from that of `last` by the trapezoid rule."""
-        rng = self._rng(x)
-        place = self._scores.place(x)
-        if last is None or last.v is None:
-            v = place.sampler.burn(self.system.mixing.start, _BURN_IN, rng)
-        else:
-            v = place.sampler.burn(last.v, _SETTLING, rng)
-        batches: list[np.ndarray] = []
-        while len(batches) < _MOST_BATCHES:
-            for seed in rng.integers(2**63, size=_BATCHES).tolist():
-                found, (v,) = self._scores.run([place], [v], _SWEEPS, [seed])
-                batches.append(self._scores.combine(found[0]))
-            mean = np.mean(batches, axis=0)
-            error = (batches - mean) / np.sqrt(len(batches) * (len(batches) - 1))
-            if (error @ self._covariance * error).sum() < _SCORE_ERROR**2 * len(x):
-                break
-        score = mean + self._prior_score(x)
-        value = 0.0 if last is None else last.value + (last.score + score) @ (x - last.x) / 2
-        return Spot(x, float(value), score, error, v)
-
-    def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
-        """Return the sampled information plus that of the prior."""
-        assert spot.v is not None
-        information = Information(self._scores, spot.x, spot.v, guide).rough(self._rng(spot.x))
-        return information + self._prior_curvature(spot.x)
 
 
 def _prior_centre(model: Model, theta: np.ndarray) -> np.ndarray:
