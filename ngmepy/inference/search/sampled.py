@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngmepy.inference.control import control_opt
+from _fieldquake.progress import progress
+from ngmepy.inference.control import control_ngme, control_opt
 from ngmepy.inference.sampling.evidence import QUICK, log_likelihood
 from ngmepy.inference.sampling.stochastic import StochasticFit
 from ngmepy.inference.search.sampled_starts import SampledStarts, is_contested
@@ -203,3 +204,16 @@ def finish(fit: StochasticFit, sweeps: int, guess: np.ndarray) -> Estimate:
         if coordinates.is_scale[k] and distances[k] > block.reach:
             errors[model.at[block]] = np.inf
     return fold_rotations(model, coordinates.reported(found._replace(relative_error=errors)))
+
+
+def climb_from(
+    system: System,
+    theta: np.ndarray,
+    held: np.ndarray | None,
+    control: control_opt,
+    rng: np.random.Generator,
+) -> Estimate:
+    """Return the maximum nearest to `theta`, with the entries in the mask `held` kept."""
+    coordinates = Coordinates(system.model, theta, held, unit_free=True)
+    fit = StochasticFit(system, coordinates, control, rng, progress(disable=True))
+    return finish(fit, control_ngme().n_gibbs_samples, theta)
