@@ -1,6 +1,6 @@
 """Distances on the Earth, and which epicentres lie in a box, a polygon or a circle."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,10 +43,10 @@ def distance_km(
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
 
 
-def aftershock_radius_km(magnitude: float) -> float:
+def aftershock_radius_km(magnitude: ArrayLike, location_error: float = _LOCATION_ERROR_KM) -> Any:
     """Radius about the epicentre of a mainshock that holds its aftershocks."""
-    length = 10 ** (_LENGTH_SLOPE * magnitude + _LENGTH_INTERCEPT)
-    return min(_LOCATION_ERROR_KM + _RUPTURE_LENGTHS * length, _WIDEST_ZONE_KM)
+    length = 10 ** (_LENGTH_SLOPE * np.asarray(magnitude) + _LENGTH_INTERCEPT)
+    return np.minimum(location_error + _RUPTURE_LENGTHS * length, _WIDEST_ZONE_KM)
 
 
 def east_of(lon: np.ndarray, west: float) -> np.ndarray:
@@ -98,7 +98,7 @@ def checked_point(point: object, name: str) -> np.ndarray:
     return coordinates
 
 
-def as_area(polygon: Polygon) -> "shapely.Geometry":
+def as_area(polygon: Polygon, columns: tuple[str, str] = ("lon", "lat")) -> "shapely.Geometry":
     """Return a shapely polygon, or several, from these or from a table of corners."""
     import shapely
 
@@ -106,10 +106,33 @@ def as_area(polygon: Polygon) -> "shapely.Geometry":
         return polygon
     if isinstance(polygon, shapely.Geometry):
         raise ValueError(f"polygon must be an area, not a {polygon.geom_type}")
-    corners = as_frame(polygon, ("lon", "lat"), "polygon")[["lon", "lat"]].to_numpy(float)
+    corners = as_frame(polygon, columns, "polygon")
+    if not set(columns) <= set(corners):
+        raise ValueError(f"polygon needs the columns {columns}, and has {tuple(corners)}")
+    corners = corners[list(columns)].to_numpy(float)
     if len(corners) < 3 or not np.isfinite(corners).all():
-        raise ValueError("polygon needs at least three corners, each (lon, lat)")
+        raise ValueError(f"polygon needs at least three corners, each ({', '.join(columns)})")
     return shapely.Polygon(corners)
+
+
+def in_one_piece(area: "shapely.Geometry") -> "shapely.Geometry":
+    """Shift the longitudes of an area by whole turns, so that none jumps at 180 degrees."""
+    import shapely
+
+    start = shapely.get_coordinates(area)[0, 0]
+
+    def near_start(ring: "shapely.Geometry") -> np.ndarray:
+        corners = _unwrapped(shapely.get_coordinates(ring))
+        turns = np.round((corners[:, 0].mean() - start) / TURN)
+        return corners - [TURN * turns, 0]
+
+    parts = [
+        shapely.Polygon(near_start(part.exterior), [near_start(hole) for hole in part.interiors])
+        for part in shapely.get_parts(area)
+    ]
+    if len(parts) > 1 and shapely.is_valid(parts).all():
+        return shapely.union_all(parts)  # GeoJSON cuts a polygon in two at 180 degrees
+    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
 
 
 def in_area(lon: np.ndarray, lat: np.ndarray, area: "shapely.Geometry") -> np.ndarray:
@@ -125,7 +148,7 @@ def in_area(lon: np.ndarray, lat: np.ndarray, area: "shapely.Geometry") -> np.nd
     return inside
 
 
-def area_in_words(area: "shapely.Geometry") -> str:
+def area_in_words(area: "shapely.Geometry", columns: tuple[str, str] = ("lon", "lat")) -> str:
     """List the first corners of an area."""
     import shapely
 
@@ -133,4 +156,4 @@ def area_in_words(area: "shapely.Geometry") -> str:
     listed = ", ".join(f"({lon:g}, {lat:g})" for lon, lat in corners[:_CORNERS_LISTED])
     if len(corners) > _CORNERS_LISTED:
         listed += f" and {len(corners) - _CORNERS_LISTED:,} more"
-    return f"the polygon with (lon, lat) corners {listed}"
+    return f"the polygon with ({', '.join(columns)}) corners {listed}"

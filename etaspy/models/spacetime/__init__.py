@@ -1,0 +1,1 @@
+"""The space-time model: its kernels, background, likelihood and simulators."""

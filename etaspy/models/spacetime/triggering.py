@@ -1,0 +1,79 @@
+"""The law of an event's daughters in time and space.
+
+A lag t and an offset (dx, dy) from its source, the rate per day and km² is ``K g(t) f(dx, dy)``::
+
+    g = (1 + u / c)^-p (1 + t / tau)^-2,          u = t / (1 + t / tau)
+    f = (q - 1) / (pi s) (1 + Q / s)^-q,          Q = e0 r² - e1 (dx² - dy²) - e2 2 dx dy
+
+g is Omori's law on a clock u that stops at tau. It falls as ``t^-2`` after that, so a cascade
+ends for every p, and its integral is Omori's at u. With ``e0 = sqrt(1 + e1² + e2²)`` the form Q
+has determinant 1, and its ellipses are long at the angle ``atan2(e2, e1) / 2`` from east.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import exprel
+
+from etaspy.models.temporal.omori import Values
+
+_NEARLY_ONE = 1e-9  # a p this close to 1 is moved away, where the formulas are 0 / 0
+
+
+def tapered_integral(start: Values, end: Values, c: Values, p: Values, tau: Values) -> np.ndarray:
+    """Return the integral of g between two finite lags."""
+    first = start / (1 + start / tau)
+    last = end / (1 + end / tau)
+    growth = np.log1p((last - first) / (c + first))
+    return c * growth * exprel((1 - p) * growth) * (1 + first / c) ** (1 - p)
+
+
+class Triggering(NamedTuple):
+    """The kernels of some sources, as arrays of one shape. `s` is in km², and `tau` may be inf."""
+
+    K: np.ndarray
+    c: np.ndarray
+    p: np.ndarray
+    tau: np.ndarray
+    s: np.ndarray
+    q: np.ndarray
+    e1: np.ndarray
+    e2: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Triggering":
+        """Return the kernels of these sources."""
+        return Triggering(*(values[rows] for values in self))
+
+    def daughters(self, start: Values, end: Values) -> np.ndarray:
+        """Return the expected number of daughters between two lags, over the whole plane."""
+        return self.K * tapered_integral(start, end, self.c, self.p, self.tau)
+
+    def lag_quantile(self, start: Values, end: Values, share: np.ndarray) -> np.ndarray:
+        """Return the lag before which this `share` of the daughters between two lags come."""
+        first = start / (1 + start / self.tau)
+        last = end / (1 + end / self.tau)
+        power = np.where(np.abs(1 - self.p) < _NEARLY_ONE, _NEARLY_ONE, 1 - self.p)
+        growth = np.log1p((last - first) / (self.c + first))
+        part = np.log1p(share * np.expm1(power * growth)) / power
+        clock = first + (self.c + first) * np.expm1(part)
+        return np.clip(clock / (1 - clock / self.tau), start, end)
+
+    def sample_offsets(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw one offset east and north, in km, from each kernel."""
+        with np.errstate(over="ignore"):
+            radius = np.sqrt(
+                self.s * np.expm1(rng.standard_exponential(self.s.shape) / (self.q - 1))
+            )
+        angle = rng.uniform(0, 2 * np.pi, self.s.shape)
+        # The symmetric root of Q's inverse turns a circle into its ellipse.
+        diagonal = 1 + np.sqrt(1 + self.e1**2 + self.e2**2)
+        scale = radius / np.sqrt(2 * diagonal)
+        east = (diagonal + self.e1) * np.cos(angle) + self.e2 * np.sin(angle)
+        north = (diagonal - self.e1) * np.sin(angle) + self.e2 * np.cos(angle)
+        return scale * east, scale * north
+
+    def density(self, dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
+        """Return f, per km²."""
+        e0 = np.sqrt(1 + self.e1**2 + self.e2**2)
+        Q = (e0 - self.e1) * dx**2 + (e0 + self.e1) * dy**2 - 2 * self.e2 * dx * dy
+        return (self.q - 1) / (np.pi * self.s) * np.exp(-self.q * np.log1p(Q / self.s))
