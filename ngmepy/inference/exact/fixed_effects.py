@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ngmepy.inference.exact.centring import Centring
-from ngmepy.linalg import Gram, Pattern
+from ngmepy.linalg import Gram, Pattern, kernels
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 
@@ -42,6 +42,19 @@ class _Joint:
         own = np.where(self._is_second, scaled / root, scaled)
         carried = -point.rho / root * scaled[self._carried]
         return self.gram.pattern.merge(np.concatenate([point.state.B, -own, -carried]))
+
+
+class _LogdetSlope:
+    """The change in log det B' diag(weight) B, to first order, from the factorised `gram`."""
+
+    def __init__(self, gram: Gram, B: np.ndarray, weight: np.ndarray) -> None:
+        cross, self._by_weight = gram.covariances()
+        self._by_B = 2 * weight.take(gram.pattern.rows) * cross
+        self._B = B
+        self._weight = weight
+
+    def __call__(self, B: np.ndarray, weight: np.ndarray) -> float:
+        return float(self._by_B @ (B - self._B) + self._by_weight @ (weight - self._weight))
 
 
 _JOINTS: WeakKeyDictionary[System, _Joint] = WeakKeyDictionary()
@@ -127,6 +140,37 @@ class FixedEffectsFit:
         """Return log det X' Sigma^-1 X, up to a constant that is free of the parameters."""
         dense = -2 * float(np.log(self._inverse_root.diagonal()).sum())
         return dense + self._gram.logdet() - self._fields.logdet()
+
+    def logdet_change(self, moved: Point, weight: np.ndarray) -> float:
+        """Return the change in `logdet`, to first order, at a nearby point with this `weight`.
+
+        The information of the dense columns is the least sum of squares of their residuals. So its
+        first derivative is that with the coefficients held, which needs no new factor.
+        """
+        system = moved.system
+        B = _JOINTS[system].values(moved) if self._gram is not self._fields else moved.state.B
+        change = 0.0
+        for column, coefficients, residuals in self._whitened:
+            fitted = kernels.multiply(self._gram.indptr, self._gram.cols, B, coefficients)
+            change += weight @ (moved.along(column) - fitted) ** 2 - self._weight @ residuals**2
+        if self._gram is not self._fields:
+            joint, fields = self._logdet_slopes
+            change += joint(B, weight) - fields(moved.state.B, weight)
+        return change
+
+    @cached_property
+    def _whitened(self) -> list[tuple[np.ndarray, ...]]:
+        """Dense columns whose information is the identity, their coefficients and residuals."""
+        parts = self._design.basis.T, self._coefficients, self._residuals
+        return list(zip(*(self._inverse_root.T @ part for part in parts), strict=True))
+
+    @cached_property
+    def _logdet_slopes(self) -> tuple["_LogdetSlope", "_LogdetSlope"]:
+        joint = _JOINTS[self._point.system].values(self._point)
+        return (
+            _LogdetSlope(self._gram, joint, self._weight),
+            _LogdetSlope(self._fields, self._point.state.B, self._weight),
+        )
 
     @cached_property
     def _dense_root(self) -> np.ndarray:

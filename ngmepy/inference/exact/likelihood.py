@@ -10,11 +10,15 @@ from ngmepy.model.system import System
 
 
 class Likelihood(NamedTuple):
-    """The log-likelihood and its gradient at `theta`, whose fixed effects may have been fitted."""
+    """The log-likelihood and its gradient at `theta`, whose fixed effects may have been fitted.
+
+    If they were, `least_squares` is that fit.
+    """
 
     value: float
     score: np.ndarray
     theta: np.ndarray
+    least_squares: FixedEffectsFit | None = None
 
 
 def normal_likelihood(system: System, state: State) -> tuple[float, np.ndarray, np.ndarray]:
@@ -55,6 +59,7 @@ def likelihood(
     Likelihood
     """
     point = Point(system, theta)
+    least_squares = None
     if profile:
         least_squares = FixedEffectsFit(point, 1 / (1 + point.state.nugget))
         x, change = least_squares.solve(point.state.d, centred=False)
@@ -63,7 +68,7 @@ def likelihood(
     else:
         value, x, residuals = normal_likelihood(system, point.state)
     gradient = point.score(_adjoint(system, point.state, x, residuals)) if score else np.zeros(0)
-    return Likelihood(value + point.log_jacobian, gradient, point.theta)
+    return Likelihood(value + point.log_jacobian, gradient, point.theta, least_squares)
 
 
 def _adjoint(system: System, state: State, x: np.ndarray, residuals: np.ndarray) -> State:
