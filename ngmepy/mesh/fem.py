@@ -100,15 +100,16 @@ def fm_fem(mesh: Mesh, order: int = 2) -> Fem:
     return Fem(diags_array(lumped, format="csr"), *_assemble(cells.nodes, mass, stiffness))
 
 
-def directional_fem(mesh: Mesh2D) -> DirectionalFem:
-    """Return the matrices of advection and of diffusion along the axes."""
+def directional_fem(mesh: Mesh2D, weights: np.ndarray | float = 1.0) -> DirectionalFem:
+    """Return the matrices of advection and diffusion; each triangle counts `weights` times."""
     if not isinstance(mesh, Mesh2D):
         raise TypeError(f"directional matrices need a two-dimensional mesh; got {mesh!r}")
     cells = _cells(mesh)
     dx, dy = cells.slopes
     mean = np.full_like(dx, 1 / 3)  # of a basis function over a triangle
     pairs = [(dx, mean), (dy, mean), (dx, dx), (dy, dy), (dx, dy)]
-    integrals = [cells.sizes[:, None, None] * _outer(*pair) for pair in pairs]
+    sizes = weights * cells.sizes
+    integrals = [sizes[:, None, None] * _outer(*pair) for pair in pairs]
     return DirectionalFem(*_assemble(cells.nodes, *integrals))
 
 
