@@ -20,6 +20,7 @@ from ngmepy.fit.ranges import field_summaries
 from ngmepy.fit.replicates import Replicates
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.printing import indent, named_vector
+from ngmepy.formula.r.tables import RowOrder
 from ngmepy.inference.sampling.evidence import log_likelihood
 from ngmepy.inference.standardised import Estimate, entries
 from ngmepy.inference.uncertainty.intervals import (
@@ -53,6 +54,7 @@ class FittedModel:
     n_post_samples: int
     estimated: bool
     functions: Functions | None = None
+    index: pd.Index | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -260,18 +262,32 @@ class FittedModel:
     def rows(self, given: ArrayLike, name: str) -> np.ndarray:
         """Return the rows of the data that are `given` by position or by a mask.
 
+        If the data had an index, a Series of booleans is aligned on it, and an Index holds labels.
+
         Returns
         -------
         ndarray of int
             Distinct positions from 0, rising. An error calls the argument `name`.
         """
-        rows = np.ravel(given)
+        rows = np.ravel(self._by_position(given, name))
         n = len(self.model.problem.y)
         if rows.dtype == bool and len(rows) == n:
             return np.flatnonzero(rows)
         if rows.dtype == bool or not np.isin(rows, np.arange(n)).all():
             raise ValueError(f"{name} must hold row numbers from 0 to {n - 1:,}")
         return np.unique(rows).astype(int)
+
+    def _by_position(self, given: ArrayLike, name: str) -> ArrayLike:
+        if self.index is None:
+            return given
+        if isinstance(given, pd.Index):
+            strays = given.difference(self.index)
+            if len(strays):
+                raise ValueError(f"{name} holds the label {strays[0]!r}, which the data lack")
+            return self.index.isin(given)
+        if isinstance(given, pd.Series) and pd.api.types.is_bool_dtype(given):
+            return RowOrder(pd.DataFrame(index=self.index)).align(given, name)
+        return given
 
     def latent(self, which: str | int) -> Latent:
         """Return a term by name, or by position counted from 0.

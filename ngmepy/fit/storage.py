@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from _fieldquake.archive import load_archive, save_archive
 from _fieldquake.files import PathLike
-from ngmepy.fit.migration import problem_of_version_1
+from ngmepy.fit.migration import estimate_of_version_1, problem_of_version_1
 from ngmepy.fit.results import FittedModel, Functions, check_fit
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.values import from_python
@@ -77,6 +78,34 @@ def _decode(stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     return SPECIFICATIONS[tag](**parts)
 
 
+def _encode_index(index: pd.Index | None, arrays: dict[str, np.ndarray]) -> Any:
+    """Return JSON for the rows' labels: each level's values, and its type if they are dates."""
+    if index is None:
+        return None
+    levels = []
+    for level in map(index.get_level_values, range(index.nlevels)):
+        if isinstance(level, pd.DatetimeIndex | pd.PeriodIndex):
+            levels.append([level.asi8, str(level.dtype)])
+        else:
+            values = np.array(level.tolist()) if level.dtype.kind == "O" else level.to_numpy()
+            levels.append([values.astype(str) if values.dtype == object else values, None])
+    return _encode(levels, arrays)
+
+
+def _decode_index(stored: Any, arrays: Mapping[str, np.ndarray]) -> pd.Index | None:
+    if stored is None:
+        return None
+    levels = [_level(values, dtype) for values, dtype in _decode(stored, arrays)]
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+
+
+def _level(values: np.ndarray, dtype: str | None) -> pd.Index:
+    kind = None if dtype is None else pd.api.types.pandas_dtype(dtype)
+    if isinstance(kind, pd.PeriodDtype):
+        return pd.PeriodIndex.from_ordinals(values, freq=kind.freq)
+    return pd.Index(values) if kind is None else pd.DatetimeIndex(values, dtype=kind)
+
+
 def save(fit: FittedModel, path: PathLike) -> None:
     """Write a fit, with its data and meshes, to one file, which is replaced in one step.
 
@@ -93,6 +122,7 @@ def save(fit: FittedModel, path: PathLike) -> None:
         "effects": fit.effects.to_dict(),
         "labels": fit.model.labels,
         "estimate": _encode(fit.estimate._asdict(), arrays),
+        "index": _encode_index(fit.index, arrays),
     }
     save_archive(path, KIND, VERSION, content, arrays)
 
@@ -103,14 +133,18 @@ def read(path: PathLike, functions: Functions | None) -> dict[str, Any]:
     try:
         problem = _decode(content["problem"], arrays)
         parts = _decode(content["estimate"], arrays)
-        if content.get("version", 1) == 1:
+        is_version_1 = content.get("version", 1) == 1
+        if is_version_1:
             problem = problem_of_version_1(problem)
             parts["relative_error"] = parts.pop("vagueness")
         model = Model(problem)
         estimate = Estimate(**parts)
         fields = {name: content[name] for name in _PLAIN}
+        fields["index"] = _decode_index(content.get("index"), arrays)
         if model.labels != content["labels"] or len(estimate.theta) != len(model.labels):
             raise ValueError("its parameters do not match its model")
+        if is_version_1:
+            estimate = estimate_of_version_1(model, estimate)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
     effects = FixedEffects.from_dict(content["effects"], functions)

@@ -1,5 +1,7 @@
 """Random coefficients."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -18,48 +20,62 @@ MAX_COEFFICIENTS = 50
 """Their covariance then has 1,275 parameters, each with a derivative of its own."""
 
 
-class _Triangle:
-    """The K of one replicate, as a function of ngme2's parameters for standardised covariates.
+def _places(q: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row and column of each parameter: the diagonal, then the rest column by column."""
+    cols, rows = np.triu_indices(q, 1)
+    return np.append(np.arange(q), rows), np.append(np.arange(q), cols)
 
-    With X T^-1 standardised and K_0 the triangle of the parameters, K = K_0 T. So neither the
-    units nor the origins of the covariates matter to a fit.
+
+def _unpack(theta: np.ndarray) -> np.ndarray:
+    """Return the lower triangle with these parameters; those of its diagonal are logarithms."""
+    q = math.isqrt(2 * len(theta))
+    triangle = np.zeros((q, q), theta.dtype)
+    triangle[_places(q)] = np.append(np.exp(theta[:q]), theta[q:])
+    return triangle
+
+
+def _pack(triangle: np.ndarray) -> np.ndarray:
+    """Return the parameters of a lower triangle."""
+    q = len(triangle)
+    entries = triangle[_places(q)]
+    return np.append(np.log(entries[:q]), entries[q:])
+
+
+def of_inverse(theta: np.ndarray) -> np.ndarray:
+    """Return the parameters of a triangle's inverse: ours for ngme2's, and ngme2's for ours."""
+    return _pack(np.linalg.inv(_unpack(theta)))
+
+
+class _Triangle:
+    """The K of one replicate, as a function of a Cholesky factor L of the covariance.
+
+    With X T^-1 standardised and L the triangle of the parameters, K = L^-1 T. So neither the units
+    nor the origins of the covariates matter to a fit. Near a singular covariance the entries of K
+    grow without limit along a curve, while those of L stay where they are.
 
     Attributes
     ----------
     rows, cols : ndarray
-        The place of each parameter: the diagonal, then the rest column by column.
+        The place of each parameter.
     """
 
     def __init__(self, X: np.ndarray) -> None:
-        self.q = q = X.shape[1]
-        cols, rows = np.triu_indices(q, 1)
-        self.rows = np.append(np.arange(q), rows)
-        self.cols = np.append(np.arange(q), cols)
+        self.q = X.shape[1]
+        self.rows, self.cols = _places(self.q)
         # Reversing the columns turns the upper triangle of a QR factorisation into a lower one.
         self.T = standardiser(X[:, ::-1], "the covariates of the random effect")[::-1, ::-1]
 
-    def unpack(self, theta: np.ndarray) -> np.ndarray:
-        """Return the triangle with these parameters; those of its diagonal are logarithms."""
-        triangle = np.zeros((self.q, self.q), theta.dtype)
-        triangle[self.rows, self.cols] = np.append(np.exp(theta[: self.q]), theta[self.q :])
-        return triangle
-
-    def pack(self, triangle: np.ndarray) -> np.ndarray:
-        """Return the parameters of a triangle."""
-        entries = triangle[self.rows, self.cols]
-        return np.append(np.log(entries[: self.q]), entries[self.q :])
-
     def K(self, theta: np.ndarray) -> np.ndarray:
         """Return K for the covariates as they were given."""
-        return self.unpack(theta) @ self.T
+        return np.linalg.solve(_unpack(theta), self.T)
 
     def logdet(self, theta: np.ndarray) -> np.ndarray:
         """Return log det K."""
-        return theta[: self.q].sum() + np.log(self.T.diagonal()).sum()
+        return np.log(self.T.diagonal()).sum() - theta[: self.q].sum()
 
     def covariance(self, theta: np.ndarray) -> np.ndarray:
         """Return (K'K)^-1."""
-        root = np.linalg.inv(self.K(theta))
+        root = np.linalg.solve(self.T, _unpack(theta))
         return root @ root.T
 
     def block(self, theta_K: ArrayLike | None) -> Block:
@@ -72,12 +88,12 @@ class _Triangle:
         on_diagonal = self.rows == self.cols
         return Block(
             [f"Sigma_{row + 1}{col + 1}" for row, col in zip(rows, cols, strict=True)],
-            self.pack(self.unpack(given) @ np.linalg.inv(self.T)),
+            _pack(self.T @ np.linalg.inv(_unpack(given))),
             link=lambda theta: self.covariance(theta)[rows, cols],
             given=theta_K is not None,
             guesses=[np.zeros(size)],
-            shift=np.where(on_diagonal, -1, 0),
-            power=np.where(on_diagonal, 0, -1),
+            shift=np.where(on_diagonal, 1, 0),
+            power=np.where(on_diagonal, 0, 1),
         )
 
 
@@ -130,7 +146,7 @@ class re(Operator):
             Domain(np.tile(np.arange(q), copies), np.repeat(np.arange(copies), q), A),
             own_scale=True,
             lines=lines,
-            theta_K=lambda theta: triangle.pack(triangle.K(theta)),
+            theta_K=lambda theta: _pack(triangle.K(theta)),
         )
 
     def _covariates(self, sites: Sites) -> np.ndarray:

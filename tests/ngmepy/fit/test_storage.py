@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_a_file_of_format_1_still_opens():
     np.testing.assert_allclose([found.mean, found.sd], expected[["mean", "sd"]].T, rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", ["walks", "product", "pair", "var1"])
+@pytest.mark.parametrize("name", ["walks", "product", "pair", "var1", "re"])
 def test_a_file_of_format_1_keeps_its_model_though_defaults_have_changed(name, tmp_path):
     """The files and the answers were written by release 0.1.0, from simulated data."""
     expected = json.loads((DATA / "fit_v1_answers.json").read_text())[name]
@@ -82,6 +83,7 @@ def test_a_file_of_format_1_keeps_its_model_though_defaults_have_changed(name, t
     for fit in old, ng.load(tmp_path / "again"):
         assert fit.params.to_dict() == pytest.approx(expected["params"])
         assert fit.llf == pytest.approx(expected["llf"])
+        assert "bse" not in expected or fit.bse.to_dict() == pytest.approx(expected["bse"])
         found = fit.predict(conditional=True)
         np.testing.assert_allclose(found.mean[::6], expected["mean"], rtol=1e-6)
         np.testing.assert_allclose(found.sd[::6], expected["sd"], rtol=1e-5)
@@ -94,3 +96,25 @@ def test_other_files_are_refused(tmp_path):
     (tmp_path / "fit").write_bytes(pickle.dumps({"a": 1}))
     with pytest.raises(ValueError, match="not a saved ngmepy fit"):
         ng.load(tmp_path / "fit")
+
+
+HOURS = pd.date_range("2024-10-26 20:00", periods=12, freq="h", tz="Europe/Oslo")
+INDEXES = {
+    "numbers": pd.Index(np.arange(12)[::-1] * 3),
+    "text": pd.Index(list("abcdefghijkl")),
+    "hours over a change of clocks": HOURS,
+    "days": pd.date_range("2024-01-01", periods=12),
+    "months": pd.period_range("2020-01", periods=12, freq="M"),
+    "pairs": pd.MultiIndex.from_product([["a", "b"], HOURS[:6]]),
+}
+
+
+@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
+def test_a_loaded_fit_finds_rows_by_their_labels(index, tmp_path):
+    fit = replace(ng.ngme("y ~ 1", {"y": np.arange(12.0)}), index=index)
+    fit.save(tmp_path / "fit")
+    loaded = ng.load(tmp_path / "fit")
+    mask = pd.Series(np.arange(12) < 3, index)[::-1]
+    for rows in mask, index[:3]:
+        assert loaded.rows(rows, "train_idx").tolist() == [0, 1, 2]
+        assert loaded.predict(train_idx=rows).mean[0] == pytest.approx(1)
