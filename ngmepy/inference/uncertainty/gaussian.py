@@ -1,6 +1,8 @@
 """The exact law of the fields and the fixed effects of a Gaussian model, given the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy import sparse
 
 from _fieldquake.arrays import ragged_range
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
+from ngmepy.inference.uncertainty.target_kernels import BATCH, add_squares
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
@@ -143,9 +146,26 @@ class Targets:
         if self.A.nnz:
             found = law.target_variances()
             variance = (found if self._expand is None else self._expand @ found).clip(0)
-        for loading in law.loadings():
-            variance += self.value(loading) ** 2
+        self.add_squares(variance, law.loadings())
         return variance
+
+    def add_squares(self, total: np.ndarray, changes: Iterable[Effects]) -> None:
+        """Add to `total` the square of the `value` of each of the `changes`."""
+        remaining = iter(changes)
+        while batch := list(islice(remaining, BATCH)):
+            W = np.zeros((self.A.shape[1], BATCH))
+            beta = np.zeros((self.X.shape[1], BATCH))
+            for k, change in enumerate(batch):
+                W[:, k] = change.W
+                beta[:, k] = change.beta
+            add_squares(*self._entries, W, beta, total)
+
+    @cached_property
+    def _entries(self) -> list[tuple[np.ndarray, ...]]:
+        return [
+            (each.indptr.astype(np.uint32), each.indices.astype(np.uint32), each.data)
+            for each in (self.A, self.X)
+        ]
 
 
 def _by_pairs_of_nodes(A: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -19,12 +19,14 @@ from ngmepy.inference.standardised import Estimate, entries
 from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.mixture import NormalMixture
 from ngmepy.inference.uncertainty.posterior import LINEAR, Posterior
-from ngmepy.inference.uncertainty.profile import Arc, Top, follow_ridge
+from ngmepy.inference.uncertainty.profile import Arc, Gradient, Top, follow_ridge
 from ngmepy.inference.uncertainty.surface import Surface
 from ngmepy.model.model import Model
 from ngmepy.parameters import Block, Function, differentiate, identity
 
 _SPARSER = 6  # a function is flat where it turns, so every sixth point finds its extreme
+_SIGN_SEARCH = 0.1, 0.3, 1.0, 3.0  # large steps along one coordinate, the nearest first
+_PARALLEL = 0.9999  # the cosine of 1 degree
 _FAR = 30.0  # large steps, over which an exponential reaches its limit to rounding
 _LOG_HUGE = 700.0  # exp overflows a little beyond
 _VANISHED = 1e-9  # a limit this much smaller than the value before it is 0
@@ -63,8 +65,21 @@ def parameter_intervals(
             unbounded = block.link is identity
             for k in range(len(block)):
                 parameter = partial(_natural, block, at, k)
-                limits.append(function_interval(parameter, estimate, posterior, alpha, unbounded))
+                found = function_interval(parameter, estimate, posterior, alpha, unbounded)
+                if block.role == "angle":
+                    found = _within_a_period(model, estimate.theta, at.start, found)
+                limits.append(found)
     return np.array(limits)
+
+
+def _within_a_period(model: Model, theta: np.ndarray, k: int, limits: np.ndarray) -> np.ndarray:
+    """Cut the `limits` of the angle ``theta[k]`` to the angles that give distinct models.
+
+    Half a turn changes the signs of both noises, which their mu can undo unless it is held.
+    """
+    held_skews = entries(model, lambda block: block.role == "mu" and not block.free.all())
+    period = 2 * np.pi if theta[held_skews].any() else np.pi
+    return limits.clip(theta[k] - period / 2, theta[k] + period / 2)
 
 
 def _natural(block: Block, at: slice, k: int, theta: np.ndarray) -> np.ndarray:
@@ -94,7 +109,9 @@ def function_interval(
     mixed = entries(posterior.surface.model, lambda block: any(block in m.blocks for m in mixings))
     with single_threaded_blas():
         hill = posterior.reported_hill if slope[mixed].any() else posterior.likelihood_hill
-        return _profile_interval(*hill, function, z, unbounded)
+        low, high = _profile_interval(*hill, function, z, unbounded)
+    # The restricted likelihood peaks a little to one side of the estimate.
+    return np.array([min(low, value), max(high, value)])
 
 
 def _fixed_effect_intervals(posterior: Posterior, alpha: float) -> np.ndarray:
@@ -133,16 +150,51 @@ def _profile_interval(
         return np.array([value(top.x - z * step), value(top.x + z * step)])
     sides = [lambda x: -gradient(x), gradient]
     walks = [_likelihood_along(surface, top, side, z**2 / 2) for side in sides]
+    inwards = int(value(top.x) < 0)
+    walks[inwards] = _across_zero(surface, top, value, sides[inwards], walks[inwards], z**2 / 2)
     least = max(_highest(surface, walk.value) for walk in walks) - z**2 / 2
     # The highest point may lie well to one side of the top, so read both limits off one path.
     x = np.vstack([walks[0].x[::-1], walks[1].x])
-    heights = np.append(walks[0].value[::-1], walks[1].value) - least
-    ends = [_limit(x[::-1], heights[::-1], value, sides[0]), _limit(x, heights, value, sides[1])]
-    if unbounded:  # a ridge may creep towards 0, as that of mu does, though 0 is no boundary
-        ends = list(np.where(heights[[0, -1]] >= 0, [-np.inf, np.inf], ends))
+    heights = np.append(walks[0].value[::-1], walks[1].value)
+    ends = [
+        _limit(surface, top, Arc(x[::-1], heights[::-1]), least, value, sides[0]),
+        _limit(surface, top, Arc(x, heights), least, value, sides[1]),
+    ]
+    if unbounded:  # any finite end of such a function is only where the walk stopped, except 0
+        is_open = (heights[[0, -1]] >= least) & (np.array(ends) != 0)
+        ends = list(np.where(is_open, [-np.inf, np.inf], ends))
     # A bounded function, such as an entry of a stable matrix, may turn back before the ends.
-    within = [value(point) for point in x[heights >= 0][::_SPARSER]]
+    within = [value(point) for point in x[heights >= least][::_SPARSER]]
     return np.array([min(ends[0], *within), max(ends[1], *within)])
+
+
+def _across_zero(
+    surface: Surface,
+    top: Top,
+    value: Callable[[np.ndarray], float],
+    inwards: Gradient,
+    walk: Arc,
+    fall: float,
+) -> Arc:
+    """Return the `walk` towards 0, or one that passes 0 where that one only creeps up to it.
+
+    A product, such as a covariance or a skewness, nears 0 as one of its positive factors does. To
+    change its sign, the walk must first follow the coordinate that carries the sign.
+    """
+    sign = np.sign(value(top.x))
+    has_fallen = walk.value[-1] < _highest(surface, walk.value) - fall
+    if has_fallen or sign * value(walk.x[-1]) <= 0:
+        return walk
+    axes = np.diag(surface.width)
+    steps = (length * step for length in _SIGN_SEARCH for step in (*axes, *-axes))
+    carrier = next((step for step in steps if sign * value(top.x + step) < 0), None)
+    if carrier is None:
+        return walk
+    detour = _likelihood_along(
+        surface, top, lambda x: carrier if sign * value(x) > 0 else inwards(x), fall
+    )
+    allowed = detour.x[detour.value >= _highest(surface, detour.value) - fall]
+    return detour if sign * value(allowed[-1]) < 0 else walk
 
 
 def _highest(surface: Surface, values: np.ndarray) -> float:
@@ -165,17 +217,28 @@ def _likelihood_along(
 
 
 def _limit(
-    x: np.ndarray,
-    heights: np.ndarray,
+    surface: Surface,
+    top: Top,
+    path: Arc,
+    least: float,
     value: Callable[[np.ndarray], float],
-    gradient: Callable[[np.ndarray], np.ndarray],
+    gradient: Gradient,
 ) -> float:
-    """Return the function where the `heights` along the path `x` last fall through 0."""
-    last = int(np.flatnonzero(heights >= 0)[-1])
+    """Return the function where the likelihood along the `path` last falls through `least`."""
+    x, heights = path
+    last = int(np.flatnonzero(heights >= least)[-1])
     if last == len(x) - 1:
         return _boundary(value, x[-1], gradient(x[-1]))
-    share = heights[last] / (heights[last] - heights[last + 1])
-    return value(x[last] + share * (x[last + 1] - x[last]))
+    share = (heights[last] - least) / (heights[last] - heights[last + 1])
+    crossing = x[last] + share * (x[last + 1] - x[last])
+    first, final = gradient(top.x), gradient(crossing)
+    if first @ final < _PARALLEL * np.linalg.norm(first) * np.linalg.norm(final):
+        # A walk takes the contours of its function as straight, and cuts the corners of others.
+        rise = value(crossing) - value(top.x)
+        crossing = surface.furthest(
+            lambda x: value(x) / rise, lambda x: gradient(x) / abs(rise), crossing, least
+        )
+    return value(crossing)
 
 
 def _boundary(value: Callable[[np.ndarray], float], x: np.ndarray, direction: np.ndarray) -> float:

@@ -8,9 +8,8 @@ from scipy.special import ndtr, ndtri
 from ngmepy.inference.uncertainty import mixture_kernels
 from ngmepy.inference.uncertainty.mixture_kernels import TABLE_END
 
-_TABLE = ndtr(
-    np.linspace(-TABLE_END, TABLE_END, 4097)
-)  # ten times faster than erf, and good to 5e-7
+# Ten times faster than erf, and good to 5e-7.
+_TABLE = ndtr(np.linspace(-TABLE_END, TABLE_END, 4097))
 _SMALLEST_SD = 1e-90  # stands for 0, and its reciprocal can still be cubed
 
 
@@ -36,7 +35,9 @@ class NormalMixture:
 
     @cached_property
     def _precisions(self) -> np.ndarray:
-        return 1 / np.sqrt(np.maximum(self.variances, _SMALLEST_SD**2))
+        found = np.maximum(self.variances, _SMALLEST_SD**2)
+        np.sqrt(found, out=found)  # in place, as fresh memory costs more than the arithmetic
+        return np.reciprocal(found, out=found)
 
     def quantile(self, p: float) -> np.ndarray:
         """Return the `p`-quantile of each mixture."""

@@ -17,9 +17,10 @@ from scipy.special import ndtr, ndtri, softmax
 from _fieldquake.threads import single_threaded_blas
 from ngmepy.inference.newton import inverse
 from ngmepy.inference.standardised import Estimate, entries, fixed_entries
-from ngmepy.inference.uncertainty.profile import Top, find_top, follow_ridge, top_from
+from ngmepy.inference.uncertainty.analytic_surface import ExactSurface
+from ngmepy.inference.uncertainty.profile import Arc, Top, find_top, follow_ridge, top_from
 from ngmepy.inference.uncertainty.sampled_surface import SampledSurface
-from ngmepy.inference.uncertainty.surface import ExactSurface, Surface, has_flat_effects
+from ngmepy.inference.uncertainty.surface import Surface, has_flat_effects
 from ngmepy.model.model import Model
 
 LINEAR = 0.1
@@ -34,7 +35,9 @@ If the logarithm of a predictive sd is uncertain by s, a 95% interval that ignor
 _KNOWN = 0.03
 _LARGEST_BIAS = 0.06  # of a log sd at the maximum of the likelihood; it costs 1.5% of coverage
 _ROWS_AN_EFFECT = 50  # with fewer, the maximum has a measurement sd more than 1% too small
-_TAIL = 4.5  # the fall in the log posterior at which a normal law has 0.1% left
+_TAIL = 2.5  # the fall in the log posterior at which a normal law has 1% left
+_TAIL_FALLS = np.linspace(0.25, 4, 16)  # beyond it the fall is taken as linear, down to 2% of that
+_LONGEST_TAIL = 4.0  # large steps, over which the weak prior alone falls as far
 _NODES_AN_ERROR = 8  # pairs of nodes for each large step of standard error
 _MOST_PAIRS = 8  # 16 nodes give Student's 97.5% quantile to 1% from 4 degrees of freedom on
 _NEGLIGIBLE = 1e-10  # the share of a variance that rounding leaves of a tied parameter
@@ -260,8 +263,20 @@ def _side(
         points.append(arc.x)
         values.append(arc.value)
         if arc.value[-1] < top.value - _TAIL:
+            tail = _tail(surface, arc)
+            points.append(tail.x)
+            values.append(tail.value)
             break
     return np.vstack(points), np.concatenate(values)
+
+
+def _tail(surface: Surface, arc: Arc) -> Arc:
+    """Return the straight continuation of a falling `arc`, which saves visiting it."""
+    step = arc.x[-1] - arc.x[-2]
+    least_fall = np.abs(step).max() * _TAIL_FALLS[-1] / _LONGEST_TAIL
+    steps = _TAIL_FALLS / max(arc.value[-2] - arc.value[-1], least_fall)
+    x = surface.confined(arc.x[-1] + np.outer(steps, step))
+    return Arc(x, arc.value[-1] - _TAIL_FALLS)
 
 
 def _curved_axis(surface: Surface, top: Top, pivot: int, free: np.ndarray, error: float) -> _Axis:

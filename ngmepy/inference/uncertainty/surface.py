@@ -12,15 +12,14 @@ restricted likelihood (Harville 1974, Biometrika 61). In any other they are coor
 """
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ngmepy.inference.bivariate import in_scales_of
-from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
-from ngmepy.inference.exact.likelihood import likelihood
-from ngmepy.inference.newton import differences, inverse, positive
+from ngmepy.inference.newton import inverse
 from ngmepy.inference.search.start import Guesses, scaled
 from ngmepy.inference.standardised import (
     Coordinates,
@@ -30,7 +29,6 @@ from ngmepy.inference.standardised import (
     in_unit_free_form,
 )
 from ngmepy.model.model import Model
-from ngmepy.model.point import Point
 from ngmepy.model.system import System
 from ngmepy.parameters import Block
 from ngmepy.parameters.priors import prior_none
@@ -38,7 +36,6 @@ from ngmepy.parameters.priors import prior_none
 # A block that may go further has no natural unit. Its prior is as wide as the estimate is far.
 _USUAL_REACH = 12.0
 _MARGIN = 3.0  # large steps about an estimate that lies beyond the usual bounds
-_DIFFERENCE = 1e-3  # in large steps: well above rounding, and the surface is smooth on this scale
 _BEYOND_REACH = 4 * _USUAL_REACH
 
 
@@ -159,60 +156,23 @@ class Surface:
         """Return the spot at `x`, reached from the spot `last`."""
         raise NotImplementedError
 
+    def furthest(
+        self,
+        function: Callable[[np.ndarray], float],
+        gradient: Callable[[np.ndarray], np.ndarray],
+        start: np.ndarray,
+        least: float,
+    ) -> np.ndarray:
+        """Return where `function` is largest, of the points whose likelihood is at least `least`.
+
+        The search begins at such a point, `start`, where `function` is 1 more than at the top. A
+        surface with noisy values stays there.
+        """
+        return start
+
     def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
         """Return minus the second derivatives at `spot`, of which `guide` is a rough idea."""
         raise NotImplementedError
-
-
-class ExactSurface(Surface):
-    """The surface of a Gaussian model. Fixed effects with a flat prior are no coordinates of it."""
-
-    tolerance = 0.02  # a gain this small is a fifth of a standard error away
-    faint_power = 0.2  # it costs the likelihood 0.1 where a scale belongs at 0
-
-    def __init__(self, model: Model, estimate: Estimate, unit_free: bool = True) -> None:
-        held = entries(model, lambda block: block is model.beta and has_flat_effects(model))
-        super().__init__(model, estimate, unit_free, held)
-
-    def _restriction(self, x: np.ndarray) -> float:
-        """Return -log det(X' Sigma^-1 X) / 2.
-
-        Integrating the fixed effects out adds this to the likelihood at their best values.
-        """
-        if not has_flat_effects(self.model):
-            return 0.0
-        point = Point(self.system, self.coordinates.theta(x))
-        return -FixedEffectsFit(point, 1 / (1 + point.state.nugget)).logdet() / 2
-
-    def value(self, x: np.ndarray) -> float:
-        """Return the log posterior alone, or minus infinity where it cannot be computed."""
-        theta = self.coordinates.theta(x)
-        try:
-            found = likelihood(self.system, theta, has_flat_effects(self.model), score=False)
-            total = found.value + self._restriction(x)
-        except np.linalg.LinAlgError:
-            return -np.inf
-        total += self.model.log_prior(found.theta)[0] + float(self.log_prior(x))
-        return total if np.isfinite(total) else -np.inf
-
-    def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
-        """Return the spot at `x`."""
-        found = likelihood(self.system, self.coordinates.theta(x), has_flat_effects(self.model))
-        users_prior, users_score = self.model.log_prior(found.theta)
-        restriction = self._restriction(x)
-        value = found.value + restriction + users_prior + self.log_prior(x)
-        score = (found.score + users_score) @ self.coordinates.jacobian(x)
-        score += self._prior_score(x)
-        shifted = [self._restriction(x + step) for step in _DIFFERENCE * np.eye(len(x))]
-        score += (np.array(shifted) - restriction) / _DIFFERENCE
-        if not np.isfinite([value, *score]).all():
-            raise np.linalg.LinAlgError("the likelihood is not finite")
-        return Spot(x, float(value), score, np.zeros((0, len(x))))
-
-    def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
-        """Return minus the differences of the gradient."""
-        slopes = differences(lambda x: self.visit(x, spot).score, spot.x, _DIFFERENCE, spot.score)
-        return positive(-slopes)
 
 
 def _prior_centre(model: Model, theta: np.ndarray) -> np.ndarray:

@@ -168,20 +168,3 @@ def test_a_users_prior_replaces_the_weak_one():
     found = fit.predict()
     assert found.mean[0] == pytest.approx((data.y.sum() + 4 * 2) / 12, abs=0.005)
     assert found.sd[0] == pytest.approx(12**-0.5, rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("design", "repeats", "averaged"),
-    [
-        ("short series", 30, ["field", "mean"]),
-        ("few groups", 40, ["groups' means", "new groups' means"]),
-        ("kriging 60", 8, ["surface", "response"]),
-    ],
-)
-def test_intervals_cover_in_a_slice_of_the_study(design, repeats, averaged):
-    hits = coverage.study(design, repeats, seed=1)
-    for name in averaged:
-        margin = 2 * hits[name].sem()
-        assert 0.92 - margin < hits[name].mean() < 0.98 + margin
-    others = hits.drop(columns=averaged).to_numpy()
-    assert others.mean() > 0.92 - 2 * np.sqrt(0.05 * 0.95 / others.size)

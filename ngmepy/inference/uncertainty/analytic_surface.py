@@ -1,0 +1,127 @@
+"""The log posterior of a model whose likelihood can be computed, with its gradient."""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
+from ngmepy.inference.exact.likelihood import Likelihood, likelihood
+from ngmepy.inference.newton import differences, positive
+from ngmepy.inference.standardised import Estimate, entries
+from ngmepy.inference.uncertainty.surface import Spot, Surface, has_flat_effects
+from ngmepy.model.model import Model
+from ngmepy.model.point import Point
+
+_DIFFERENCE = 1e-3  # in large steps: well above rounding, and the surface is smooth on this scale
+_SEARCH_REACH = 3.0  # large steps: a scale 20 times smaller is as good as 0
+_MOST_SEARCH_STEPS = 25  # it takes 4 to 15
+_SETTLED = 1e-4  # a step that lengthens an interval by a smaller share ends the search
+_NO_ROOM = 1e3  # stands for an infinite fall in the likelihood, which SLSQP cannot take
+
+
+class AnalyticSurface(Surface):
+    """The restricted likelihood and the priors.
+
+    Integrating the fixed effects out adds -log det(X' Sigma^-1 X) / 2 to the likelihood at their
+    best values.
+    """
+
+    tolerance = 0.02  # a gain this small is a fifth of a standard error away
+    faint_power = 0.2  # it costs the likelihood 0.1 where a scale belongs at 0
+
+    def _likelihood(self, theta: np.ndarray, score: bool) -> Likelihood:
+        """Return the likelihood, with a `least_squares` if the fixed effects have a flat prior."""
+        raise NotImplementedError
+
+    def _row_weights(self, point: Point) -> np.ndarray:
+        """Return the weights of that `least_squares`."""
+        raise NotImplementedError
+
+    def _height(self, x: np.ndarray, found: Likelihood) -> float:
+        total = found.value + self.model.log_prior(found.theta)[0] + float(self.log_prior(x))
+        if found.least_squares is not None:
+            total -= found.least_squares.logdet() / 2
+        return total
+
+    def value(self, x: np.ndarray) -> float:
+        """Return the log posterior alone, or minus infinity where it cannot be computed."""
+        try:
+            total = self._height(x, self._likelihood(self.coordinates.theta(x), score=False))
+        except np.linalg.LinAlgError:
+            return -np.inf
+        return total if np.isfinite(total) else -np.inf
+
+    def _restriction_score(self, x: np.ndarray, least_squares: FixedEffectsFit) -> np.ndarray:
+        score = np.zeros(len(x))
+        for k in np.flatnonzero(~self.integrated):
+            shifted = x.copy()
+            shifted[k] += _DIFFERENCE
+            moved = Point(self.system, self.coordinates.theta(shifted))
+            score[k] = -least_squares.logdet_change(moved, self._row_weights(moved)) / 2
+        return score / _DIFFERENCE
+
+    def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
+        """Return the spot at `x`."""
+        found = self._likelihood(self.coordinates.theta(x), score=True)
+        value = self._height(x, found)
+        by_theta = found.score + self.model.log_prior(found.theta)[1]
+        score = by_theta @ self.coordinates.jacobian(x) + self._prior_score(x)
+        if found.least_squares is not None:
+            score += self._restriction_score(x, found.least_squares)
+        if not np.isfinite([value, *score]).all():
+            raise np.linalg.LinAlgError("the likelihood is not finite")
+        return Spot(x, float(value), score, np.zeros((0, len(x))))
+
+    def furthest(
+        self,
+        function: Callable[[np.ndarray], float],
+        gradient: Callable[[np.ndarray], np.ndarray],
+        start: np.ndarray,
+        least: float,
+    ) -> np.ndarray:
+        """Return where `function` is largest, by sequential quadratic programming."""
+        allowed = [start]
+
+        def room(x: np.ndarray) -> float:
+            found = self.value(x) - float(self.log_prior(x)) - least
+            if found > -self.tolerance:
+                allowed.append(x.copy())
+            return max(found, -_NO_ROOM)
+
+        def room_gradient(x: np.ndarray) -> np.ndarray:
+            return self.visit(x, None).score - self._prior_score(x)
+
+        reach = _SEARCH_REACH * self.width
+        with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+            minimize(
+                lambda x: -function(x),
+                start,
+                jac=lambda x: -gradient(x),
+                method="SLSQP",
+                bounds=Bounds(self.confined(start - reach), self.confined(start + reach)),
+                constraints={"type": "ineq", "fun": room, "jac": room_gradient},
+                options={"ftol": _SETTLED, "maxiter": _MOST_SEARCH_STEPS},
+            )
+        return max(allowed, key=function)
+
+    def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
+        """Return minus the differences of the gradient."""
+        slopes = differences(lambda x: self.visit(x, spot).score, spot.x, _DIFFERENCE, spot.score)
+        return positive(-slopes)
+
+
+class ExactSurface(AnalyticSurface):
+    """The surface of a Gaussian model. Fixed effects with a flat prior are no coordinates of it."""
+
+    def __init__(self, model: Model, estimate: Estimate, unit_free: bool = True) -> None:
+        self._profiled = has_flat_effects(model)
+        held = entries(model, lambda block: block is model.beta and self._profiled)
+        super().__init__(model, estimate, unit_free, held)
+
+    def _likelihood(self, theta: np.ndarray, score: bool) -> Likelihood:
+        return likelihood(self.system, theta, self._profiled, score)
+
+    def _row_weights(self, point: Point) -> np.ndarray:
+        return 1 / (1 + point.state.nugget)

@@ -1,0 +1,50 @@
+"""Limits of parameters near a boundary, against profiles found by brute force."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import ngmepy as ng
+
+pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
+HALF_CHI2 = stats.chi2.ppf(0.95, 1) / 2
+SUBJECTS = 15
+DESIGN = np.column_stack([np.ones(8), np.arange(8.0)])
+
+
+def restricted_likelihood(Y, Sigma, sd):
+    """That of balanced growth curves, with a subject in each row of `Y`."""
+    V = DESIGN @ Sigma @ DESIGN.T + sd**2 * np.eye(8)
+    residuals = Y - DESIGN @ np.linalg.lstsq(DESIGN, Y.mean(axis=0))[0]
+    information = DESIGN.T @ np.linalg.solve(V, DESIGN)
+    logdets = len(Y) * np.linalg.slogdet(V)[1] + np.linalg.slogdet(information)[1]
+    return -(logdets + (residuals.T * np.linalg.solve(V, residuals.T)).sum()) / 2
+
+
+def best(Y, covariance):
+    """Return the highest restricted likelihood at this covariance of intercept and slope."""
+
+    def cost(free):
+        first, rest, sd = free[:3]
+        slope = free[3] if covariance is None else covariance / first
+        L = np.array([[first, 0], [slope, rest]])
+        return -restricted_likelihood(Y, L @ L.T, sd)
+
+    return -optimize.minimize(cost, [1, 0.1, 1, 0], method="BFGS").fun
+
+
+@pytest.mark.parametrize(
+    ("seed", "level", "slope"), [(0, 2, 0), (1, 2, 0.01), (2, 0, 0.25), (3, 2, -0.25), (4, 0, 0)]
+)
+def test_a_singular_covariance_has_the_limits_of_its_profile(seed, level, slope):
+    rng = np.random.default_rng(seed)
+    Y = np.outer(rng.normal(size=SUBJECTS), DESIGN @ [level, slope])
+    Y += rng.normal(size=Y.shape)
+    subject, x = np.indices(Y.shape).reshape(2, -1)
+    data = {"s": subject, "x": x, "y": Y.ravel()}
+    fit = ng.ngme('y ~ x + f(~ 1 + x, model="re", name="w")', data, replicate="s")
+    limits = fit.conf_int()
+    assert np.isfinite(limits).all(axis=None)
+    assert ((limits[0] <= fit.params) & (fit.params <= limits[1])).all()
+    falls = [best(Y, None) - best(Y, limit) for limit in limits.loc["w.Sigma_21"]]
+    np.testing.assert_allclose(falls, HALF_CHI2, atol=0.2)
