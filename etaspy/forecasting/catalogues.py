@@ -1,5 +1,6 @@
 """Forecasts as sets of simulated catalogues."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from etaspy.arguments import PARAMETERS, Table, parameter_rows, window
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning, RunawayError, RunawayWarning
 from etaspy.forecasting.ensemble import MAX_ROWS, Ensemble, draws_for
-from etaspy.forecasting.simulation import KnownEvents, event_frame
+from etaspy.forecasting.simulation import KnownEvents
 from etaspy.inference.results import Fit
 from etaspy.magnitudes.gutenberg_richter import (
     ENOUGH_FOR_ROUNDING,
@@ -24,6 +25,7 @@ from etaspy.magnitudes.gutenberg_richter import (
     detect_rounding,
 )
 from etaspy.models.model import CatalogueSimulator
+from etaspy.models.simulated_events import join_events, take_events
 from etaspy.models.temporal.process import Process
 
 if TYPE_CHECKING:
@@ -43,7 +45,9 @@ class Forecast:
     ----------
     fore_df : DataFrame
         ``ts``, ``magnitudes``, ``gen`` and ``cat_idx``, which runs from 0 to ``n_cat - 1``.
-        A catalogue without events has no rows, so count with `counts` or `count`.
+        A catalogue without events has no rows, so count with `counts` or `count`. An event's
+        parent is the row ``parent`` of this table, or the position ``known_parent`` in the table
+        that was fitted, or in ``Ht``. The other is -1, and for the background both are.
     n_cat : int
     counts : ndarray, shape (n_cat,)
         The number of events in each catalogue.
@@ -134,9 +138,8 @@ class Forecast:
             table.to_csv(scratch, index=False)
 
 
-def _refuse_size(sizes: np.ndarray, max_events: int) -> None:
+def _refuse_size(sizes: np.ndarray, cut: np.ndarray, max_events: int) -> None:
     """Say why the catalogues so far, of these `sizes`, have filled all the rows."""
-    cut = sizes == max_events
     if sizes[cut].sum() > sizes[~cut].sum():
         raise RunawayError(
             f"the model runs away: {cut.sum():,} of the first {len(sizes):,} catalogues reached "
@@ -159,19 +162,24 @@ def _collect(
 ) -> Forecast:
     whole(n_cat, "n_cat, which forecast_table allows to be larger,", most=_MAX_KEPT_CATALOGUES)
     limit = simulator.max_events
-    all_rows = []
-    all_sizes = []
-    n_rows = 0
-    for rows, sizes in Ensemble.plan(simulator, n_cat, rng).batches(n_jobs):
-        all_rows.append(rows)
-        all_sizes.append(sizes)
-        n_rows += len(rows)
-        if n_rows > MAX_ROWS:
-            _refuse_size(np.concatenate(all_sizes), limit)
+    all_sizes: list[np.ndarray] = []
+    all_cut: list[np.ndarray] = []
+
+    def parts() -> Iterator[pd.DataFrame]:
+        n_rows = 0
+        for events, sizes, cut in Ensemble.plan(simulator, n_cat, rng).batches(n_jobs):
+            all_sizes.append(sizes)
+            all_cut.append(cut)
+            n_rows += len(events)
+            if n_rows > MAX_ROWS:
+                _refuse_size(np.concatenate(all_sizes), np.concatenate(all_cut), limit)
+            yield events
+
+    events = join_events(parts())
     sizes = np.concatenate(all_sizes)
-    events = event_frame(np.concatenate(all_rows))
-    events["cat_idx"] = np.repeat(np.arange(len(sizes)), sizes)
-    cut = sizes == limit
+    # R's four columns come first.
+    events.insert(3, "cat_idx", pd.Series(np.repeat(np.arange(len(sizes)), sizes), copy=False))
+    cut = np.concatenate(all_cut)
     if cut.any():
         warn(
             f"{cut.sum():,} of {len(sizes):,} catalogues were cut at max_events = {limit:,}. They "
@@ -181,13 +189,14 @@ def _collect(
     return Forecast(events, len(sizes), sizes, cut, *window, simulator.law, origin)
 
 
-def _impose(result: Forecast, rows: np.ndarray) -> Forecast:
+def _impose(result: Forecast, rows: pd.DataFrame) -> Forecast:
     """Add the same events to every catalogue."""
     if len(rows) * result.n_cat > MAX_ROWS:
         raise ValueError(f"{len(rows):,} events of Ht lie after T1: too many to impose on each")
     catalogues = pd.DataFrame({"cat_idx": np.arange(result.n_cat)})
-    copies = event_frame(rows).merge(catalogues, how="cross")
-    events = pd.concat([result.fore_df, copies]).sort_values(["cat_idx", "ts"], ignore_index=True)
+    copies = rows.merge(catalogues, how="cross")
+    events = join_events([result.fore_df, copies])
+    events = take_events(events, np.lexsort((events["ts"], events["cat_idx"])))
     return replace(result, fore_df=events, counts=result.counts + len(rows))
 
 

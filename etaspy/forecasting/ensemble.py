@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Generic, Self
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _CATALOGUES_PER_TASK = 250
 _MOST_DRAWS = 20_000  # several times what a default fit is worth; more would only repeat
 
 
-def _simulate(simulator: Simulator, seed: tuple[int, int]) -> list[Batch]:
+def _simulate(simulator: Simulator[Batch], seed: tuple[int, int]) -> list[Batch]:
     batches = []
     n_rows = 0
     for batch in simulator.run(np.random.default_rng(seed)):
@@ -37,21 +38,21 @@ def draws_for(fit: Fit, n_cat: int, rng: np.random.Generator) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Ensemble(Generic[Batch]):
     """`n_cat` catalogues that use the simulator's draws in turn, in a random `order`."""
 
-    simulator: Simulator
+    simulator: Simulator[Batch]
     order: np.ndarray
     n_cat: int
     entropy: int
 
     @classmethod
-    def plan(cls, simulator: Simulator, n_cat: int, rng: np.random.Generator) -> "Ensemble":
+    def plan(cls, simulator: Simulator[Batch], n_cat: int, rng: np.random.Generator) -> Self:
         """Fix everything that is random, so that tasks can run anywhere."""
         n_cat = whole(n_cat, "n_cat", most=MAX_CATALOGUES)
         return cls(simulator, rng.permutation(len(simulator)), n_cat, int(rng.integers(2**63)))
 
-    def _task(self, first: int) -> tuple[Simulator, tuple[int, int]]:
+    def _task(self, first: int) -> tuple[Simulator[Batch], tuple[int, int]]:
         catalogues = np.arange(first, min(first + _CATALOGUES_PER_TASK, self.n_cat))
         draws = self.order[catalogues % len(self.order)]
         return self.simulator.take(draws), (self.entropy, first)

@@ -1,20 +1,31 @@
 """Synthetic catalogues of R's model, from given parameters."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from _fieldquake.checks import Seed, one_of, whole
+from _fieldquake.checks import Seed, flag, one_of, whole
 from _fieldquake.names import checked_keywords
 from etaspy.arguments import MAX_EVENTS, Table, check_magnitudes, event_arrays, parameters, window
 from etaspy.errors import RunawayError
 from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE, TOLERANCE, GutenbergRichter
+from etaspy.models.simulated_events import join_events, take_events
 from etaspy.models.temporal.intensity import log_daughters
 from etaspy.models.temporal.process import Process
-from etaspy.models.temporal.simulation import EventSimulator, group_events
-from etaspy.models.temporal.simulation_kernels import BACKGROUND, IMPOSED, OF_KNOWN_EVENT
+from etaspy.models.temporal.simulation import EventSimulator
+from etaspy.models.temporal.simulation_kernels import (
+    BACKGROUND,
+    IMPOSED,
+    NO_PARENT,
+    OF_KNOWN_EVENT,
+    Columns,
+)
+from etaspy.models.temporal.simulation_parents import KnownParents
+
+_PARENT_COLUMNS = ["parent", "known_parent"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class KnownEvents:
 
     ts: np.ndarray
     magnitudes: np.ndarray
+    rows: np.ndarray
 
     @classmethod
     def read(cls, Ht: Table | None, M0: float, T2: float) -> "KnownEvents":
@@ -31,33 +43,31 @@ class KnownEvents:
         check_magnitudes(magnitudes, M0, "Ht")
         rows = np.flatnonzero((ts <= T2) & (magnitudes >= M0 - TOLERANCE))
         rows = rows[np.lexsort((magnitudes[rows], ts[rows]))]
-        return cls(ts[rows], magnitudes[rows])
+        return cls(ts[rows], magnitudes[rows], rows)
 
     def simulator(self, process: Process, T1: float, T2: float, max_events: int) -> EventSimulator:
         """Prepare the catalogues that follow from these events."""
         M0 = process.law.M0
-        groups = group_events(self.ts, self.magnitudes - M0, T1)
+        parents = KnownParents.plain(self.ts, self.magnitudes - M0, self.rows, T1)
         limit = whole(max_events, "max_events", most=MAX_EVENTS)
-        return EventSimulator(process, groups, T1, T2, M0, limit)
+        return EventSimulator(process, parents, T1, T2, M0, limit)
 
-    def imposed(self, chosen: np.ndarray) -> np.ndarray:
-        """Return the `chosen` events as rows of time, magnitude and generation."""
-        return np.column_stack([self.ts, self.magnitudes, np.full(len(self.ts), IMPOSED)])[chosen]
-
-
-def event_frame(rows: np.ndarray) -> pd.DataFrame:
-    """Name the columns of simulated events."""
-    return pd.DataFrame({"ts": rows[:, 0], "magnitudes": rows[:, 1], "gen": rows[:, 2].astype(int)})
+    def imposed(self, chosen: np.ndarray) -> pd.DataFrame:
+        """Return the `chosen` events with the columns of simulated ones."""
+        none = np.full(len(self.ts), NO_PARENT, np.int32)
+        columns = Columns(self.ts, self.magnitudes, np.full(len(self.ts), IMPOSED), none, none)
+        return pd.DataFrame(columns._asdict())[chosen]
 
 
-def _by_generation(rows: np.ndarray) -> list[pd.DataFrame]:
+def _by_generation(events: pd.DataFrame) -> list[pd.DataFrame]:
     """Split as R does: any imposed events, generations 0 and 1 together, then each later one."""
-    rows = rows[np.argsort(rows[:, 2], kind="stable")]
-    generations = rows[:, 2]
+    events = take_events(events, np.argsort(events["gen"].to_numpy(), kind="stable"))
+    generations = events["gen"].to_numpy()
     firsts = list(range(BACKGROUND + 1, int(generations.max(initial=0)) + 1))
     if IMPOSED in generations:
         firsts.insert(0, OF_KNOWN_EVENT)
-    return [event_frame(part) for part in np.split(rows, np.searchsorted(generations, firsts))]
+    edges = [0, *np.searchsorted(generations, firsts), len(events)]
+    return [events.iloc[start:end] for start, end in itertools.pairwise(edges)]
 
 
 @checked_keywords
@@ -74,6 +84,7 @@ def generate_temporal_ETAS_synthetic(
     Mmax: float = LARGEST_MAGNITUDE,
     delta_m: float = 0,
     max_events: int = 5_000_000,
+    parents: bool = False,
     seed: Seed = None,
 ) -> Any:
     """Simulate one catalogue between `T1` and `T2`.
@@ -95,6 +106,9 @@ def generate_temporal_ETAS_synthetic(
         Has no meaning here, nor any longer in R.
     max_events : int
         A catalogue that reaches this size raises `RunawayError`.
+    parents : bool
+        Add the columns ``parent`` and ``known_parent`` of `Forecast` to R's three. The frames of
+        a list are then numbered on from one to the next.
     seed : int or Generator, optional
 
     Returns
@@ -112,23 +126,30 @@ def generate_temporal_ETAS_synthetic(
     [{'ts': 50.0, 'magnitudes': 6.0, 'gen': -1}]
     """
     one_of(format, "format", ("list", "df"))
+    parents = flag(parents, "parents")
     T1, T2 = window(T1, T2)
     law = GutenbergRichter.checked(beta_p, M0, delta_m, Mmax)
     process = Process.plain(parameters(theta)[None], law)
     known = KnownEvents.read(Ht, law.M0, T2)
     simulator = known.simulator(process, T1, T2, max_events)
-    rows, _ = next(simulator.run(np.random.default_rng(seed)))
-    if len(rows) == simulator.max_events:
+    events, _, cut = next(simulator.run(np.random.default_rng(seed)))
+    if cut.any():
         raise RunawayError(
-            f"the catalogue reached max_events = {len(rows):,} at time {rows[-1, 0]:g}. The "
-            f"branching ratio is {process.branching_ratio()[0]:.3g} "
+            f"the catalogue reached max_events = {len(events):,} at time {events['ts'].max():g}. "
+            f"The branching ratio is {process.branching_ratio()[0]:.3g} "
             f"({process.branching_ratio(T2 - T1)[0]:.3g} within the window's length), and above "
             "1 sequences can grow without end; lower K, alpha or Mmax, or raise max_events"
         )
-    rows = np.vstack([known.imposed(known.ts >= T1), rows])
+    imposed = known.imposed(known.ts >= T1)
+    if len(imposed):
+        events = join_events([imposed, events])
+        events = take_events(events, np.argsort(events["ts"].to_numpy(), kind="stable"))
     if format == "df":
-        return event_frame(rows[np.argsort(rows[:, 0], kind="stable")])
-    return _by_generation(rows)
+        return events if parents else events.drop(columns=_PARENT_COLUMNS)
+    parts = _by_generation(events)
+    if parents:
+        return parts
+    return [part.drop(columns=_PARENT_COLUMNS).reset_index(drop=True) for part in parts]
 
 
 def _daughter_times(

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from etaspy.magnitudes.gutenberg_richter import GutenbergRichter
 from etaspy.models.observations import Observations
@@ -13,11 +14,28 @@ from etaspy.models.observations import Observations
 Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
 """What a file holds: plain values for JSON, and arrays."""
 
-Batch = tuple[np.ndarray, np.ndarray]
-"""Two arrays that describe some consecutive catalogues; each simulator says which."""
+Batch = TypeVar("Batch", bound=tuple[Any, ...], covariant=True)
 
 
-class Simulator(Protocol):
+class Catalogues(NamedTuple):
+    """Consecutive catalogues: their `events`, their `sizes`, and which were `cut` at the limit.
+
+    The events of each are in order of time, and ``parent`` is a row of `events`.
+    """
+
+    events: pd.DataFrame
+    sizes: np.ndarray
+    cut: np.ndarray
+
+
+class Counts(NamedTuple):
+    """Counts by catalogue, horizon and threshold, and whether each had run away by each horizon."""
+
+    counts: np.ndarray
+    ran_away: np.ndarray
+
+
+class Simulator(Protocol[Batch]):
     """Some draws of a model's parameters, ready to give one catalogue each."""
 
     def __len__(self) -> int:
@@ -30,8 +48,8 @@ class Simulator(Protocol):
         """Simulate the catalogues in order."""
 
 
-class CatalogueSimulator(Simulator, Protocol):
-    """A simulator whose batches are rows of events, and the sizes of their catalogues."""
+class CatalogueSimulator(Simulator[Catalogues], Protocol):
+    """A simulator that lists events."""
 
     @property
     def max_events(self) -> int:
@@ -118,12 +136,8 @@ class Model(ABC):
         thresholds: np.ndarray,
         Mmax: float,
         max_events: int | None,
-    ) -> Simulator:
-        """Prepare to count the events after the data.
-
-        A batch is the counts, shape (catalogues, horizons, thresholds), and whether a catalogue
-        had run away by each horizon.
-        """
+    ) -> Simulator[Counts]:
+        """Prepare to count the events after the data."""
 
     def for_workers(self) -> Self:
         """Return a model with the same likelihood that plain pickle can send to a worker."""

@@ -10,7 +10,6 @@ from scipy.special import expit
 
 import etaspy
 from etaspy.forecasting.counts import count_distribution
-from etaspy.forecasting.simulation import event_frame
 from etaspy.models.observations import observe
 from etaspy.models.temporal.generic import GenericModel
 from etaspy.models.temporal.generic_prior import GLOBAL_PRIOR
@@ -77,8 +76,8 @@ def generic_calibration(n: int = 400) -> pd.Series:
     for rng in np.random.default_rng(0).spawn(n):
         theta = model.sample_prior(1, rng)
         truth = pd.Series(theta[0], model.names)
-        rows, _ = next(model.catalogue_simulator(theta, 8, 3, 10, 10**6).run(rng))
-        events = pd.concat([shock, event_frame(rows)[["ts", "magnitudes"]]], ignore_index=True)
+        rows = next(model.catalogue_simulator(theta, 8, 3, 10, 10**6).run(rng)).events
+        events = pd.concat([shock, rows[["ts", "magnitudes"]]], ignore_index=True)
         seen = _detected(events[events["ts"] <= 1], truth, rng)
         fit = etaspy.Temporal_ETAS(seen, 3, 0, 1, delta_m=0, ess=500, seed=rng)
         counts = count_distribution(fit, [4], [7], 2000, seed=rng)

@@ -16,6 +16,7 @@ from etaspy.models.temporal.history import History
 from etaspy.models.temporal.likelihood import Likelihood
 from etaspy.models.temporal.process import Process
 from etaspy.models.temporal.simulation import EventSimulator
+from etaspy.models.temporal.simulation_parents import KnownParents
 
 # A catalogue has run away at this many events, or this many times its first generation if that
 # is more. A cascade multiplies by 1 / (1 - branching ratio), so 100 takes a ratio of 0.99.
@@ -125,7 +126,8 @@ class TemporalModel(Model):
             max_events = int(min(self._runaway_size(process, duration), MAX_EVENTS))
         limit = whole(max_events, "max_events", most=MAX_EVENTS)
         start = self.data.T2
-        return EventSimulator(process, self.history, start, start + duration, least, limit)
+        known = KnownParents.of(self.data, self.detection, self.own_events, self.data.rows)
+        return EventSimulator(process, known, start, start + duration, least, limit)
 
     def count_simulator(
         self,

@@ -13,7 +13,7 @@ from scipy.special import exprel
 
 from etaspy.magnitudes.completeness import LARGE_EXCESS
 from etaspy.magnitudes.gutenberg_richter import DECIMALS, TOLERANCE, round_up
-from etaspy.models.model import Batch
+from etaspy.models.model import Counts
 from etaspy.models.temporal.counting_kernels import count_events
 from etaspy.models.temporal.exponentials import omori_exponentials
 from etaspy.models.temporal.history import History
@@ -86,11 +86,11 @@ class CountSimulator:
         thresholds_reached = np.searchsorted(cuts, lower + TOLERANCE)
         return survival, productivity, scatter, thresholds_reached
 
-    def run(self, rng: np.random.Generator) -> Iterator[Batch]:
+    def run(self, rng: np.random.Generator) -> Iterator[Counts]:
         """Yield counts (catalogues, horizons, thresholds), and which had run away by then."""
         n_horizons = len(self.horizons)
         cells = np.zeros((len(self), n_horizons, len(self.thresholds) + 1), np.int64)
         model = (*self._time_bins(), *self._magnitude_classes())
         ran_away_at = count_events(rng, *model, self.limits, cells)
         at_least = cells[:, :, :0:-1].cumsum(axis=2)[:, :, ::-1]
-        yield at_least.cumsum(axis=1), ran_away_at[:, None] <= np.arange(n_horizons)
+        yield Counts(at_least.cumsum(axis=1), ran_away_at[:, None] <= np.arange(n_horizons))

@@ -4,54 +4,69 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from etaspy.magnitudes.completeness import LARGE_EXCESS
 from etaspy.magnitudes.gutenberg_richter import DECIMALS, TOLERANCE, GutenbergRichter
-from etaspy.models.model import Batch
-from etaspy.models.temporal.history import History
+from etaspy.models.model import Catalogues
 from etaspy.models.temporal.process import Process
-from etaspy.models.temporal.simulation_kernels import Groups, Magnitudes, simulate_catalogues
+from etaspy.models.temporal.simulation_kernels import (
+    ENTRY_SIZE,
+    Columns,
+    Magnitudes,
+    simulate_catalogues,
+)
+from etaspy.models.temporal.simulation_parents import KnownParents
 
-# Members of a group differ by less than this in magnitude, and a factor of 2 in age.
-_GROUP_WIDTH = 0.5
 # Room for events beyond one full catalogue, so that many small ones fit in a batch.
-_SPARE_ROWS = 500_000
+_SPARE_ROWS = 250_000
+# No table has two billion rows, and narrow columns are quicker to fill and to join.
+_TYPES = (float, float, np.int32, np.int32, np.int32)
 
 
-def group_events(ts: np.ndarray, excess: np.ndarray, T1: float) -> Groups:
-    """Group the events up to `T1` by age and size, so that a long history costs no more.
+@dataclass(frozen=True)
+class Listing:
+    """The magnitudes that a simulator lists: those of the `fitted` law, continued down to `least`.
 
-    An event after `T1` has a group of its own.
+    Events below M0 have no daughters, since K already includes what they trigger.
     """
-    earlier = ts <= T1
-    age_band = np.floor(np.log2(np.maximum(T1 - ts, np.finfo(float).tiny)))
-    size_band = np.floor(excess / _GROUP_WIDTH)
-    alone = np.where(earlier, -1, np.arange(len(ts)))
-    order = np.lexsort((-size_band, -age_band, alone))
-    keys = np.column_stack([alone, age_band, size_band])[order]
-    starts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
-    ts = ts[order]
-    excess = excess[order]
-    return Groups(
-        ts=ts,
-        excess=excess,
-        starts=np.r_[starts, len(ts)],
-        latest=np.maximum.reduceat(ts, starts),
-        least=np.minimum.reduceat(excess, starts),
-        greatest=np.maximum.reduceat(excess, starts),
-    )
+
+    fitted: GutenbergRichter
+    scatter: float
+    least: float
+
+    @property
+    def law(self) -> GutenbergRichter:
+        """The law of the listed magnitudes, with the mean slope of the draws."""
+        return replace(self.fitted, beta=float(self.fitted.beta.mean()), M0=self.least)
+
+    @property
+    def gain(self) -> np.ndarray:
+        """The number of listed events for each one from M0, as a column with a row a draw."""
+        return np.exp(self.fitted.beta * (self.fitted.lowest - self.law.lowest))
+
+    @property
+    def magnitudes(self) -> Magnitudes:
+        """The law as the compiled loops take it."""
+        listed = self.law
+        return Magnitudes(
+            M0=float(self.fitted.M0),
+            lowest=listed.lowest,
+            width=float(listed.width),
+            delta_m=float(listed.delta_m),
+            corner=float(listed.corner),
+            fertile=self.fitted.lowest - TOLERANCE,
+            large=self.fitted.lowest + LARGE_EXCESS - TOLERANCE,
+            scatter=float(self.scatter),
+        )
 
 
 @dataclass(frozen=True)
 class EventSimulator:
-    """Catalogues from `T1` to `T2` of the events from magnitude `least`, which is at most M0.
-
-    The `known` events are either listed in groups, or are the history of a fit. Events below
-    M0 have no daughters, since K already includes what they trigger.
-    """
+    """Catalogues from `T1` to `T2` of the events from magnitude `least`, which is at most M0."""
 
     process: Process
-    known: Groups | History
+    known: KnownParents
     T1: float
     T2: float
     least: float
@@ -64,54 +79,39 @@ class EventSimulator:
         return replace(self, process=self.process.take(rows))
 
     @property
-    def law(self) -> GutenbergRichter:
-        """The law of the listed magnitudes, with the mean slope of the draws."""
-        return replace(self.process.law, beta=float(self.process.law.beta.mean()), M0=self.least)
+    def _listing(self) -> Listing:
+        return Listing(self.process.law, self.process.scatter, self.least)
 
-    def _magnitudes(self) -> Magnitudes:
-        fitted = self.process.law
-        listed = self.law
-        return Magnitudes(
-            M0=float(fitted.M0),
-            lowest=listed.lowest,
-            width=float(listed.width),
-            delta_m=float(listed.delta_m),
-            corner=float(listed.corner),
-            fertile=fitted.lowest - TOLERANCE,
-            large=fitted.lowest + LARGE_EXCESS - TOLERANCE,
-            scatter=float(self.process.scatter),
-        )
+    @property
+    def law(self) -> GutenbergRichter:
+        return self._listing.law
 
     def _parameters(self) -> np.ndarray:
         """Return rows of mu, K, alpha, c, p and beta, with the rates of events from `least`."""
-        fitted = self.process.law
-        thetas = np.hstack([self.process.theta, fitted.beta])
-        thetas[:, :2] *= np.exp(fitted.beta * (fitted.lowest - self.law.lowest))
+        thetas = np.hstack([self.process.theta, self.process.law.beta])
+        thetas[:, :2] *= self._listing.gain
         return np.ascontiguousarray(thetas)
 
-    def _parents(self) -> tuple[Groups, np.ndarray, np.ndarray]:
-        """Return the groups, and the ages and productivities of the sources; one is empty."""
-        nothing = np.empty(0)
-        if isinstance(self.known, Groups):
-            return self.known, nothing, np.empty((len(self), 0))
-        no_groups = group_events(nothing, nothing, self.T1)
-        return no_groups, self.known.ages, self.known.productivity(self.process)
-
-    def run(self, rng: np.random.Generator) -> Iterator[Batch]:
-        """Yield rows of time, magnitude and generation, and the sizes of their catalogues."""
+    def run(self, rng: np.random.Generator) -> Iterator[Catalogues]:
+        """Yield as many catalogues at a time as there is room for."""
         thetas = self._parameters()
-        law = self._magnitudes()
-        groups, ages, productivity = self._parents()
+        law = self._listing.magnitudes
+        bands = self.known.bands
+        bounds = self.known.bounds(self.process)
         extent = (self.T1, self.T2, self.max_events)
-        events = np.empty((self.max_events + _SPARE_ROWS, 3))
+        heap = np.empty((1 + len(bands.latest) + self.max_events, ENTRY_SIZE))
+        totals = np.empty(len(bands.kind))
         while len(thetas):
+            room = Columns(*(np.empty(self.max_events + _SPARE_ROWS, kind) for kind in _TYPES))
             sizes = np.empty(len(thetas), np.int64)
             done = simulate_catalogues(
-                rng, thetas, law, groups, ages, productivity, *extent, events, sizes
+                rng, thetas, law, bands, bounds, *extent, heap, totals, room, sizes
             )
-            rows = events[: sizes[:done].sum()].copy()
+            for column in room:
+                column.resize(sizes[:done].sum(), refcheck=False)  # in place, so without a copy
             if law.delta_m:
-                rows[:, 1] = rows[:, 1].round(DECIMALS)
-            yield rows, sizes[:done]
+                room.magnitudes.round(DECIMALS, out=room.magnitudes)
+            events = pd.DataFrame(room._asdict(), copy=False)
+            yield Catalogues(events, sizes[:done], sizes[:done] == self.max_events)
             thetas = thetas[done:]
-            productivity = productivity[done:]
+            bounds = bounds[done:]

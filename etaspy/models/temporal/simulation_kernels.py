@@ -3,24 +3,29 @@
 Events are generated in order of time: each parent holds the time of its next daughter in a
 heap. A catalogue that is cut at the limit is therefore exact up to its last event.
 
-An entry of the heap is ``(time, age, strength, generation)``: the daughter's time, c plus the
-parent's age then, that times the parent's rate then, and the daughter's generation.
+An entry of the heap is ``(time, age, strength, parent)``: the daughter's time, c plus the
+parent's age then, that times the parent's rate then, and the parent. That is the row of a
+simulated event, or ``-1 - b`` for band b of the known events.
 """
 
-import heapq
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from _fieldquake.kernel import kernel
+from etaspy.models.simulated_events import NO_PARENT
 
 # R's codes of the generations.
 IMPOSED = -1
 OF_KNOWN_EVENT = 0
 BACKGROUND = 1
 
-_Entry = tuple[float, float, float, int]
+ENTRY_SIZE = 4
+_Entry = tuple[float, float, float, float]
+
+# A call that is not inlined counts references to its arrays, a quarter of the whole time.
+_step = kernel(forceinline=True)
 
 
 class Magnitudes(NamedTuple):
@@ -40,89 +45,142 @@ class Magnitudes(NamedTuple):
     scatter: float
 
 
-class Groups(NamedTuple):
-    """Known events in groups of about one age and size.
+class Bands(NamedTuple):
+    """Known events in bands of about one age, each cut into cells of one kind of event.
 
-    Group g is the events ``starts[g]:starts[g + 1]`` of `ts` and `excess`, the magnitude above
-    M0. It acts as one parent at its `latest` time, with every member as productive as its
-    `least` or `greatest` excess allows, and its daughters are thinned to the true rate.
+    A band acts as one parent at its `latest` time, with every member as productive as its kind
+    allows, and its daughters are thinned to the true rate.
+
+    Attributes
+    ----------
+    latest, first_cell : ndarray
+        By band. `first_cell` has one more entry, for the end.
+    kind, reach, first_member : ndarray
+        By cell. No magnitude of a kind is further than `reach` from its middle.
+    ts, offset, label : ndarray
+        By member: its time, its magnitude less the middle, and what its daughters call it.
     """
 
-    ts: np.ndarray
-    excess: np.ndarray
-    starts: np.ndarray
     latest: np.ndarray
-    least: np.ndarray
-    greatest: np.ndarray
+    first_cell: np.ndarray
+    kind: np.ndarray
+    reach: np.ndarray
+    first_member: np.ndarray
+    ts: np.ndarray
+    offset: np.ndarray
+    label: np.ndarray
 
 
-@kernel
-def _next_daughter(rng: np.random.Generator, parent: _Entry, p: float) -> _Entry:
-    """Move an entry on to its parent's next daughter, at infinity if there is none."""
-    time, age, strength, generation = parent
+class Columns(NamedTuple):
+    """Simulated events. `parent` is a row of these, and `known_parent` a label of `Bands`."""
+
+    ts: np.ndarray
+    magnitudes: np.ndarray
+    gen: np.ndarray
+    parent: np.ndarray
+    known_parent: np.ndarray
+
+
+@_step
+def _next_daughter(rng: np.random.Generator, entry: _Entry, p: float, end: float) -> _Entry:
+    """Move an entry on to its parent's next daughter, at `end` or later if there is none."""
+    time, age, strength, parent = entry
     effort = rng.standard_exponential()  # the integral of the rate up to the daughter
     spent = (p - 1) * effort
-    if spent >= strength or strength <= 0:
-        return math.inf, age, strength, generation
+    # The rate only falls, which settles most small or old parents without a logarithm.
+    if spent >= strength or effort * age >= strength * (end - time):
+        return end, age, strength, parent
     growth = effort / strength if p == 1 else math.log1p(-spent / strength) / (1 - p)
     wait = age * math.expm1(growth)
-    return time + wait, age + wait, strength - spent, generation
+    return time + wait, age + wait, strength - spent, parent
 
 
-@kernel
-def _add_parent(
-    rng: np.random.Generator, heap: list[_Entry], parent: _Entry, p: float, end: float
-) -> None:
-    entry = _next_daughter(rng, parent, p)
-    if entry[0] < end:
-        heapq.heappush(heap, entry)
+@_step
+def _entry(heap: np.ndarray, at: int) -> _Entry:
+    return heap[at, 0], heap[at, 1], heap[at, 2], heap[at, 3]
 
 
-@kernel
-def _most_productive(groups: Groups, group: int, alpha: float) -> float:
-    return max(alpha * groups.least[group], alpha * groups.greatest[group])
+@_step
+def _store(heap: np.ndarray, at: int, entry: _Entry) -> None:
+    heap[at, 0], heap[at, 1], heap[at, 2], heap[at, 3] = entry
 
 
-@kernel
+@_step
+def _push(heap: np.ndarray, length: int, entry: _Entry) -> None:
+    """Add an entry to a heap of this `length`."""
+    at = length
+    while at > 0 and entry[0] < heap[(at - 1) // 2, 0]:
+        _store(heap, at, _entry(heap, (at - 1) // 2))
+        at = (at - 1) // 2
+    _store(heap, at, entry)
+
+
+@_step
+def _replace_first(heap: np.ndarray, length: int, entry: _Entry) -> None:
+    at = 0
+    while 2 * at + 1 < length:
+        child = 2 * at + 1
+        if child + 1 < length:
+            child += heap[child + 1, 0] < heap[child, 0]
+        if entry[0] <= heap[child, 0]:
+            break
+        _store(heap, at, _entry(heap, child))
+        at = child
+    _store(heap, at, entry)
+
+
+@_step
 def _known_parents(
     rng: np.random.Generator,
     theta: np.ndarray,
-    groups: Groups,
-    ages: np.ndarray,
-    productivity: np.ndarray,
+    bands: Bands,
+    bounds: np.ndarray,
     T1: float,
     T2: float,
-) -> list[_Entry]:
-    """Return the heap of the known events. Group g has the generation ``-1 - g`` in it."""
-    _, K, alpha, c, p, _ = theta
-    heap = [(T2, 0.0, 0.0, 0)]  # reaching this entry ends the catalogue
-    for group in range(len(groups.latest)):
-        start = max(T1, groups.latest[group])
-        age = c + (start - groups.latest[group])
-        exponent = _most_productive(groups, group, alpha) + (1 - p) * math.log(age / c)
-        members = groups.starts[group + 1] - groups.starts[group]
-        strength = members * K * c * math.exp(exponent)
-        _add_parent(rng, heap, (start, age, strength, -1 - group), p, T2)
-    for source in range(len(ages)):
-        age = c + ages[source]
-        strength = productivity[source] * K * c * (age / c) ** (1 - p)
-        _add_parent(rng, heap, (T1, age, strength, OF_KNOWN_EVENT), p, T2)
-    return heap
+    heap: np.ndarray,
+    totals: np.ndarray,
+) -> int:
+    """Start the heap with the bands that have a daughter, and return its length.
+
+    `totals` receives the running total of the `bounds` on productivity over each band's cells.
+    """
+    _, K, _, c, p, _ = theta
+    _store(heap, 0, (T2, 0.0, 0.0, 0.0))  # reaching this entry ends the catalogue
+    length = 1
+    for band in range(len(bands.latest)):
+        total = 0.0
+        for cell in range(bands.first_cell[band], bands.first_cell[band + 1]):
+            members = bands.first_member[cell + 1] - bands.first_member[cell]
+            total += members * bounds[bands.kind[cell]]
+            totals[cell] = total
+        start = max(T1, bands.latest[band])
+        lag = start - bands.latest[band]
+        strength = total * K * c * math.exp((1 - p) * math.log1p(lag / c))
+        entry = _next_daughter(rng, (start, c + lag, strength, -1.0 - band), p, T2)
+        if entry[0] < T2:
+            _push(heap, length, entry)
+            length += 1
+    return length
 
 
-@kernel
-def _survives_thinning(
-    rng: np.random.Generator, groups: Groups, group: int, age: float, alpha: float, p: float
-) -> bool:
-    """Pick a member of the group, and accept with its rate over the bound on that rate."""
-    members = groups.starts[group + 1] - groups.starts[group]
-    parent = groups.starts[group] + int(members * rng.random())
-    for_size = _most_productive(groups, group, alpha) - alpha * groups.excess[parent]
-    for_age = p * math.log1p((groups.latest[group] - groups.ts[parent]) / age)
-    return rng.standard_exponential() >= for_size + for_age
+@_step
+def _pick_member(
+    rng: np.random.Generator, bands: Bands, band: int, totals: np.ndarray
+) -> tuple[int, int]:
+    """Pick a cell of the band by its productivity, and any member of it, with one number."""
+    cell = bands.first_cell[band]
+    last_cell = bands.first_cell[band + 1] - 1
+    chosen = rng.random() * totals[last_cell]
+    passed = 0.0
+    while cell < last_cell and totals[cell] <= chosen:
+        passed = totals[cell]
+        cell += 1
+    members = bands.first_member[cell + 1] - bands.first_member[cell]
+    place = int(members * (chosen - passed) / (totals[cell] - passed))
+    return cell, bands.first_member[cell] + min(place, members - 1)
 
 
-@kernel
+@_step
 def _magnitude(rng: np.random.Generator, law: Magnitudes, beta: float) -> float:
     excess = rng.standard_exponential() / beta
     if excess >= law.width:
@@ -136,7 +194,7 @@ def _magnitude(rng: np.random.Generator, law: Magnitudes, beta: float) -> float:
     return law.lowest + excess
 
 
-@kernel
+@_step
 def _productivity(
     rng: np.random.Generator, law: Magnitudes, magnitude: float, alpha: float
 ) -> float:
@@ -149,35 +207,53 @@ def _productivity(
 
 
 @kernel
+def draw_magnitudes(
+    rng: np.random.Generator, law: Magnitudes, betas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a magnitude for each slope, and a factor on its productivity, which is 0 below M0."""
+    magnitudes = np.empty(len(betas))
+    factors = np.empty(len(betas))
+    for index in range(len(betas)):
+        magnitudes[index] = _magnitude(rng, law, betas[index])
+        factors[index] = _productivity(rng, law, magnitudes[index], 0.0)
+    return magnitudes, factors
+
+
+@kernel
 def simulate_catalogues(
     rng: np.random.Generator,
     thetas: np.ndarray,
     law: Magnitudes,
-    groups: Groups,
-    ages: np.ndarray,
-    productivity: np.ndarray,
+    bands: Bands,
+    bounds: np.ndarray,
     T1: float,
     T2: float,
     limit: int,
-    events: np.ndarray,
+    heap: np.ndarray,
+    totals: np.ndarray,
+    events: Columns,
     sizes: np.ndarray,
 ) -> int:
     """Simulate one catalogue a row of mu, K, alpha, c, p, beta, while `events` has room.
 
-    Known events come as `groups`, or as sources with `ages` at `T1` and a `productivity` for
-    each row. `events` receives rows of time, magnitude and generation, and `sizes` their number
-    in each catalogue. Returns the number of catalogues done.
+    `bounds` is the greatest productivity of each kind of known event, by row. `heap` and `totals`
+    are scratch. `events` receives the catalogues, and `sizes` their numbers of events.
+
+    Returns the number of catalogues done.
     """
-    filled = 0
+    row = 0
     for index in range(len(thetas)):
-        if filled + limit > len(events):
+        if row + limit > len(events.ts):
             return index
         mu, K, alpha, c, p, beta = thetas[index]
-        heap = _known_parents(rng, thetas[index], groups, ages, productivity[index], T1, T2)
+        length = _known_parents(rng, thetas[index], bands, bounds[index], T1, T2, heap, totals)
         next_background = T1 + rng.standard_exponential() / mu
-        size = 0
-        while size < limit:
-            time, age, _, generation = heap[0]
+        first_row = row
+        while row < first_row + limit:
+            entry = _entry(heap, 0)
+            time, age, _, source = entry
+            parent = NO_PARENT
+            known_parent = NO_PARENT
             if next_background < time:
                 time = next_background
                 generation = BACKGROUND
@@ -185,24 +261,39 @@ def simulate_catalogues(
             elif time >= T2:
                 break
             else:
-                sibling = _next_daughter(rng, heap[0], p)
-                if sibling[0] < T2:
-                    heapq.heapreplace(heap, sibling)
+                sibling = _next_daughter(rng, entry, p, T2)
+                if not sibling[0] < T2:
+                    length -= 1
+                    sibling = _entry(heap, length)
+                _replace_first(heap, length, sibling)
+
+                if source >= 0:
+                    parent = int(source)
+                    generation = max(events.gen[parent], BACKGROUND) + 1
                 else:
-                    heapq.heappop(heap)
-            if generation < 0:
-                if not _survives_thinning(rng, groups, -1 - generation, age, alpha, p):
-                    continue
-                generation = OF_KNOWN_EVENT
+                    band = -1 - int(source)
+                    cell, member = _pick_member(rng, bands, band, totals)
+                    # It is accepted with its rate over the bound on that rate.
+                    older_by = bands.latest[band] - bands.ts[member]
+                    loss = abs(alpha) * bands.reach[cell] - alpha * bands.offset[member]
+                    if older_by:
+                        loss += p * math.log1p(older_by / age)
+                    if rng.standard_exponential() < loss:
+                        continue
+                    known_parent = bands.label[member]
+                    generation = OF_KNOWN_EVENT
+
             magnitude = _magnitude(rng, law, beta)
-            events[filled, 0] = time
-            events[filled, 1] = magnitude
-            events[filled, 2] = generation
-            filled += 1
-            size += 1
+            events.ts[row] = time
+            events.magnitudes[row] = magnitude
+            events.gen[row] = generation
+            events.parent[row] = parent
+            events.known_parent[row] = known_parent
             strength = K * c * _productivity(rng, law, magnitude, alpha)
-            daughter = _next_daughter(rng, (time, c, strength, max(generation, BACKGROUND) + 1), p)
+            daughter = _next_daughter(rng, (time, c, strength, float(row)), p, T2)
             if daughter[0] < T2:
-                heapq.heappush(heap, daughter)
-        sizes[index] = size
+                _push(heap, length, daughter)
+                length += 1
+            row += 1
+        sizes[index] = row - first_row
     return len(thetas)

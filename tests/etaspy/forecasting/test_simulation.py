@@ -129,3 +129,76 @@ def test_limits_are_refused_at_once():
         etaspy.Temporal_ETAS_forecast(CALM, 10**12, 2.3, 2.5, 0, 1, None)
     with pytest.raises(etaspy.RunawayError):
         etaspy.sample_temporal_ETAS_generation(CALM | {"K": 1e15}, 2.3, [[0, 3]], 2.5, 0, 1)
+
+
+def assert_counts_match(counts, expected):
+    """Pearson's test of Poisson counts, with the rare ones pooled."""
+    rare = expected < 5
+    counts = np.r_[counts[~rare], counts[rare].sum()]
+    expected = np.r_[expected[~rare], expected[rare].sum() + 1e-9]
+    assert stats.chi2.sf(((counts - expected) ** 2 / expected).sum(), len(counts)) > 0.001
+
+
+def omori_shares(lags, lengths, c=CALM["c"], p=CALM["p"]):
+    """The integral of Omori's law from each lag over each length."""
+    return c * ((1 + lags / c) ** (1 - p) - (1 + (lags + lengths) / c) ** (1 - p)) / (p - 1)
+
+
+def test_each_known_event_is_the_parent_of_as_many_as_it_should_be():
+    past = simulate(T2=300, Ht={"ts": [293], "magnitudes": [5]}).sample(frac=1, random_state=1)
+    events = etaspy.Temporal_ETAS_forecast(CALM, 20_000, 2.3, 2.5, 300, 305, past, seed=1).fore_df
+    assert ((events["known_parent"] >= 0) == (events["gen"] == 0)).all()
+    counts = np.bincount(events.query("gen == 0")["known_parent"], minlength=len(past))
+    sizes = np.exp(CALM["alpha"] * (past["magnitudes"].to_numpy() - 2.5))
+    assert_counts_match(counts, 20_000 * sizes * omori_shares(300 - past["ts"].to_numpy(), 5))
+
+
+def test_simulated_parents_have_daughters_by_their_size_and_omoris_law():
+    known = {"ts": [2.0], "magnitudes": [4.0]}  # imposed, so that the rows are sorted again
+    events = etaspy.Temporal_ETAS_forecast(CALM, 2000, 2.3, 2.5, 0, 9, known, seed=1).fore_df
+    daughters = events.query("parent >= 0")
+    parents = events.loc[daughters["parent"]].set_axis(daughters.index)
+    assert len(daughters) == (events["gen"] >= 2).sum()
+    assert (daughters["cat_idx"] == parents["cat_idx"]).all()
+    assert (daughters["gen"] == parents["gen"].clip(1) + 1).all()
+    shares = omori_shares(0, daughters["ts"] - parents["ts"]) / omori_shares(0, 9 - parents["ts"])
+    assert stats.kstest(shares, "uniform").pvalue > 0.001
+    drawn = events.query("gen >= 0")
+    expected = np.exp(CALM["alpha"] * (drawn["magnitudes"] - 2.5)) * omori_shares(
+        0, 9 - drawn["ts"]
+    )
+    by_size = np.bincount((4 * drawn["magnitudes"]).astype(int), expected)
+    counts = np.bincount((4 * parents["magnitudes"]).astype(int), minlength=len(by_size))
+    assert_counts_match(counts, by_size)
+
+
+@pytest.mark.parametrize("layout", ["df", "list"])
+def test_a_synthetic_catalogue_names_parents_in_either_layout(layout):
+    arguments = (CALM, 2.3, 2.5, 0, 100, {"ts": [50, -1], "magnitudes": [6, 6]}, layout)
+    events = etaspy.generate_temporal_ETAS_synthetic(*arguments, parents=True, seed=1)
+    events = pd.concat(events) if layout == "list" else events
+    daughters = events.query("gen >= 2")
+    parents = events.loc[daughters["parent"]].set_axis(daughters.index)
+    assert (daughters["gen"] == parents["gen"].clip(1) + 1).all()
+    assert (daughters["ts"] > parents["ts"]).all()
+    assert events.query("gen == 0 and ts < 50")["known_parent"].unique().tolist() == [1]
+    assert events.query("gen == 0 and ts > 50")["known_parent"].median() == 0
+
+
+@pytest.mark.filterwarnings("ignore::etaspy.EtasWarning")
+def test_a_fits_parents_include_its_own_productivities_and_missed_events():
+    past = simulate(T2=30.2, Ht=[[30, 6], [29, 5]], Mmax=5).sample(frac=1, random_state=1)
+    fit = etaspy.Temporal_ETAS(past, 2.5, 0, 30.2, ess=50, seed=1)
+    theta = fit.parameter_sets(1, seed=1)
+    process = fit.model.process(theta)
+    _, K, alpha, c, p = theta[0, :5]
+    sizes = np.exp(alpha * (fit.data.magnitudes - fit.M0))
+    sizes[fit.model.own_events] *= process.factors[0]
+    missed = fit.model.detection.missed_productivity(process)[0]
+    missed = missed[fit.model.detection.states(fit.data.ts)]
+    assert missed.sum() > 0.005 * sizes.sum()
+    simulator = fit.model.catalogue_simulator(np.repeat(theta, 5000, axis=0), 1, fit.M0, 3, None)
+    events = pd.concat([batch.events for batch in simulator.run(np.random.default_rng(1))])
+    counts = np.bincount(events.query("gen == 0")["known_parent"], minlength=len(past))
+    expected = 5000 * K * (sizes + missed) * omori_shares(30.2 - fit.data.ts, 1, c, p)
+    assert_counts_match(counts[fit.data.rows], expected)
