@@ -28,18 +28,32 @@ class Matrix:
     shape : (int, int)
     values : callable
         From theta to one value a position.
+    is_constant : bool
+        Whether `values` ignores theta. It is then called once.
     """
 
     def __init__(
-        self, rows: np.ndarray, cols: np.ndarray, shape: tuple[int, int], values: Function
+        self,
+        rows: np.ndarray,
+        cols: np.ndarray,
+        shape: tuple[int, int],
+        values: Function,
+        is_constant: bool = False,
     ) -> None:
         self.pattern = Pattern(rows, cols, shape)
         self.shape = shape
+        self.is_constant = is_constant
         self._values = values
 
     def __call__(self, theta: np.ndarray) -> np.ndarray:
         """Return the value of each entry of `pattern`."""
+        if self.is_constant:
+            return self._constant_values
         return self.pattern.merge(self._values(theta))
+
+    @cached_property
+    def _constant_values(self) -> np.ndarray:
+        return self.pattern.merge(self._values(np.zeros(0)))
 
     def at(self, theta: np.ndarray) -> sparse.csr_array:
         """Return the SciPy matrix at `theta`."""
@@ -51,7 +65,7 @@ class Matrix:
 
     def using(self, part: slice) -> "Matrix":
         """Return this matrix as a function of a longer vector, of which it reads `part`."""
-        return self._like(lambda theta: self(theta[part]))
+        return self if self.is_constant else self._like(lambda theta: self(theta[part]))
 
     def __mul__(self, factor: Function) -> "Matrix":
         return self._like(lambda theta: factor(theta) * self(theta))
@@ -62,12 +76,19 @@ class Matrix:
     def __matmul__(self, other: "Matrix") -> "Matrix":
         product = Product(self.pattern, other.pattern)
         result = product.pattern
-        return Matrix(result.rows, result.cols, result.shape, lambda t: product(self(t), other(t)))
+        return Matrix(
+            result.rows,
+            result.cols,
+            result.shape,
+            lambda theta: product(self(theta), other(theta)),
+            self.is_constant and other.is_constant,
+        )
 
     @property
     def T(self) -> "Matrix":
         """The transpose."""
-        return Matrix(self.pattern.cols, self.pattern.rows, self.shape[::-1], self)
+        pattern = self.pattern
+        return Matrix(pattern.cols, pattern.rows, self.shape[::-1], self, self.is_constant)
 
     def kron(self, other: "Matrix") -> "Matrix":
         """Return the Kronecker product, in which the index of `other` runs fastest."""
@@ -84,13 +105,24 @@ class Matrix:
             np.add.outer(left.cols * n, right.cols).ravel(),
             (self.shape[0] * m, self.shape[1] * n),
             lambda theta: np.outer(self(theta), other(theta)).ravel(),
+            self.is_constant and other.is_constant,
         )
 
 
 def constant(matrix: sparse.sparray | ArrayLike) -> Matrix:
     """Return a matrix that is free of the parameters."""
     entries = sparse.csr_array(matrix, dtype=float).sorted_indices().tocoo()  # so needs no merging
-    return Matrix(entries.row, entries.col, entries.shape, lambda theta: entries.data)
+    return Matrix(entries.row, entries.col, entries.shape, lambda _: entries.data, is_constant=True)
+
+
+def combination(matrices: Sequence[sparse.sparray], coefficients: Function) -> Matrix:
+    """Return the sum of constant `matrices`, each times its entry of `coefficients`."""
+    pattern, values = Pattern.of(*matrices)
+
+    def entries(theta: np.ndarray) -> np.ndarray:
+        return np.asarray(coefficients(theta)) @ values
+
+    return Matrix(pattern.rows, pattern.cols, pattern.shape, entries)
 
 
 def eye(n: int) -> Matrix:
@@ -111,6 +143,7 @@ def place(parts: Sequence[tuple[int, int, Matrix]], shape: tuple[int, int]) -> M
         np.concatenate([col + part.pattern.cols for _, col, part in parts]),
         shape,
         lambda theta: np.concatenate([part(theta) for _, _, part in parts]),
+        all(part.is_constant for _, _, part in parts),
     )
 
 
