@@ -110,13 +110,16 @@ from .parameters.priors import (
 from .plots.fits import plot_field, plot_noise, plot_qq, plot_residuals, traceplot
 from .prediction.predict import Prediction, predict
 from .prediction.simulation import simulate
+from .responses import Beta, Gamma, beta_family, binomial, delta_gamma, nbinom2, poisson, tweedie
 
 __all__ = [
+    "Beta",
     "ConvergenceWarning",
     "CrossValidation",
     "FieldquakeWarning",
     "Fit",
     "FormulaError",
+    "Gamma",
     "IdentifiabilityWarning",
     "LatentModel",
     "Mesh1D",
@@ -132,7 +135,9 @@ __all__ = [
     "ar1",
     "arma",
     "arma11",
+    "beta_family",
     "bfgs",
+    "binomial",
     "bv",
     "bv_matern",
     "bv_matern_nig",
@@ -144,6 +149,7 @@ __all__ = [
     "control_ngme",
     "control_opt",
     "cross_validation",
+    "delta_gamma",
     "dgal",
     "dgig",
     "dig",
@@ -162,6 +168,7 @@ __all__ = [
     "load",
     "matern",
     "momentum",
+    "nbinom2",
     "ngme",
     "ngme_cov_matrix",
     "ngme_make_mesh_repls",
@@ -190,6 +197,7 @@ __all__ = [
     "plot_qq",
     "plot_residuals",
     "pnig",
+    "poisson",
     "precision_matrix_multivariate",
     "precision_matrix_multivariate_spde",
     "precond_sgd",
@@ -223,5 +231,6 @@ __all__ = [
     "summary",
     "tp",
     "traceplot",
+    "tweedie",
     "var1",
 ]

@@ -13,9 +13,10 @@ _LOOSENED_DF = 6.0
 _LOOSENED_VARIANCE = 2  # the factor on the coordinates that are not freed
 
 # EM sees this many resampled points, and needs this many effective ones for each number that it
-# estimates. A proposal need not be the best fit, so a few iterations are enough.
+# estimates: a closer fit would favour those very points, and so bias their weights. A proposal
+# need not be the best fit, so a few iterations are enough.
 _RESAMPLED = 3000
-_POINTS_PER_NUMBER = 4.3
+_POINTS_PER_NUMBER = 10
 _MOST_COMPONENTS = 12
 _EM_ITERATIONS = 12
 _FITTED_DF = 12.0
@@ -117,7 +118,7 @@ class Mixture:
         return log_sum(self.log_terms(z))
 
 
-def _resampled(z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def resampled(z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Drop the many points that weigh nothing, by systematic resampling."""
     levels = (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED * weights.sum()
     kept, repeats = np.unique(np.searchsorted(weights.cumsum(), levels), return_counts=True)
@@ -126,7 +127,7 @@ def _resampled(z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def fit_mixture(z: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Mixture:
     """Fit weighted points by EM, with as many components as their effective number supports."""
-    z, weights = _resampled(z, weights)
+    z, weights = resampled(z, weights)
     d = z.shape[1]
     effective = 1 / (weights @ weights)
     centred = z - weights @ z

@@ -1,8 +1,8 @@
-"""The exact posterior, by independence Metropolis-Hastings with a learnt proposal.
+"""The exact posterior, by adaptive importance sampling.
 
-Proposals do not depend on the chain's state, so thousands are scored in one pass over the
-catalogue. The proposal starts as Laplace's approximation and is refitted to importance-weighted
-points until it is efficient; it is frozen before any draw is kept.
+Points do not depend on each other, so thousands are scored in one pass over the catalogue. The
+proposal starts as Laplace's approximation and is refitted in each round. Rounds go on until the
+points, resampled by their weights, are worth the number of draws that was asked for.
 """
 
 import math
@@ -15,7 +15,7 @@ from _fieldquake.parallel import map_tasks
 from _fieldquake.progress import progress
 from etaspy.inference.ess import effective_sample_size
 from etaspy.inference.laplace import outline
-from etaspy.inference.proposals import LeanLearner, Learner, ThoroughLearner
+from etaspy.inference.proposals import LeanPool, Pool, ThoroughPool, effective_number
 from etaspy.models.model import Model
 
 CHAINS = 4
@@ -24,30 +24,10 @@ CHAINS = 4
 _EVENTS_PER_TASK = 5e6
 _DRAWS_PER_TASK = (400, 2000)
 
-# Learning stops at this efficiency. Less is accepted with each round, as the returns diminish.
-_GOOD_EFFICIENCY = 0.7
-_CONCESSION = 0.06
-_MOST_ROUNDS = 10
-# Evaluations for each effective draw: learning leaves at least the first to the chains, and they
-# are abandoned only if the second is left for another attempt.
-_RESERVE_TO_SAMPLE = 3
-_RESERVE_TO_RETRY = 20
-_MOST_ATTEMPTS = 6
-_ROUNDS_AFTER_STICKING = 2
-# Chains are stuck if they take this many steps for an effective draw, after a trial of so many
-# for each one that is wanted. In a shorter trial, one slow stretch looks the same.
-_STUCK = 12
-_FAIR_TRIAL = 2
-
-_FIRST_LENGTH = 1.3  # steps for each effective draw, with an excellent proposal
-_LEAST_STEPS = 200
-_BURN_IN = 20  # chains start at weighted points, which are nearly draws already
-# Chains are lengthened a little beyond the estimated need, by at most a factor at a time. The
-# factor is small when events are many, as a step too many is then costly.
-_MARGIN = 1.1
-_GROWTH = 3.0
-_COSTLY_GROWTH = 1.2
-_COSTLY_EVENTS = 2000
+# A round adds at most this many points for each effective one so far: until those are many, the
+# next proposal will be much better than this one.
+_POINTS_PER_EFFECTIVE = 2
+_MARGIN = 1.1  # on the estimated need, which saves a last small round
 
 
 @dataclass(frozen=True)
@@ -88,86 +68,45 @@ class _LogPosterior:
         return np.concatenate(values) + self.model.log_prior(z)
 
 
-def _walk(log_weights: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """Return the index of each chain's point at each step, shape (chains, steps).
+def _resample(pool: Pool, rng: np.random.Generator) -> np.ndarray:
+    """Return the points in random order, each repeated by its weight; shape (chains, n, d).
 
-    The first points are the chains' starts, and the rest are offered to them in turn. A point is
-    accepted with probability ``min(1, weight / current weight)``, which is when its log weight
-    plus an exponential `slack` is higher.
+    Repeats stay side by side, so the usual diagnostics of Markov chains see what unequal weights
+    cost (Andral, Douc, Marival and Robert, 2024).
     """
-    heights = log_weights.tolist()
-    current = list(range(CHAINS))
-    visits = []
-    for index, extra in enumerate(slack.tolist(), CHAINS):
-        chain = index % CHAINS
-        if heights[index] + extra > heights[current[chain]]:
-            current[chain] = index
-        visits.append(current[chain])
-    return np.reshape(visits, (-1, CHAINS)).T
+    order = rng.permutation(len(pool.z))
+    cumulative = np.exp(pool.log_weights[order]).cumsum()
+    n = len(order) - len(order) % CHAINS
+    levels = (np.arange(n) + rng.random()) / n * cumulative[-1]
+    chosen = order[np.searchsorted(cumulative, levels)]
+    return pool.z[chosen.reshape(CHAINS, -1)]
 
 
-def _learn(
-    learner: Learner, efficiency: float, least_rounds: int, spent: Callable[[], bool]
-) -> float:
-    """Refit the proposal until it is good or the budget is `spent`; return its efficiency."""
-    for done in range(_MOST_ROUNDS):
-        good = efficiency > _GOOD_EFFICIENCY - _CONCESSION * done
-        if (good and done >= least_rounds) or spent():
-            break
-        learner.refit()
-        efficiency = learner.explore()
-    return efficiency
-
-
-def _run_chains(
-    learner: Learner, goal: int, budget: int, may_give_up: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Lengthen the chains until they are worth `goal` draws, are stuck, or use up `budget`."""
-    proposal = learner.proposal
-    rng = learner.rng
-    starts = rng.choice(len(learner.z), CHAINS, p=learner.weights())
-    z = learner.z[starts]
-    log_weights = learner.log_target[starts] - proposal.log_density(z)
-    slack = np.empty(0)
-    growth = _GROWTH if learner.n_events < _COSTLY_EVENTS else _COSTLY_GROWTH
-    wanted = max(_FIRST_LENGTH * goal, _LEAST_STEPS)
-    while True:
-        n_new = CHAINS * int((min(wanted, budget) - len(slack)) // CHAINS + 1)
-        new_z, new_log_weights = learner.score(proposal, n_new)
-        z = np.vstack([z, new_z])
-        log_weights = np.r_[log_weights, new_log_weights]
-        slack = np.r_[slack, rng.standard_exponential(n_new)]
-        draws = z[_walk(log_weights, slack)[:, _BURN_IN:]]
-        ess = np.array([effective_sample_size(chains) for chains in np.moveaxis(draws, 2, 0)])
-        n_steps = len(slack)
-        if ess.min() >= goal or n_steps >= budget:
-            return draws, ess
-        if may_give_up and n_steps > max(_STUCK * ess.min(), _FAIR_TRIAL * goal):
-            # The points at which they stuck show where the proposal is too thin.
-            learner.add(proposal, z[CHAINS:], log_weights[CHAINS:])
-            return draws, ess
-        wanted = n_steps * min(_MARGIN * goal / ess.min(), growth)
+def _round_size(pool: Pool, worth: float, goal: int) -> int:
+    """Return how many points to add to a pool that is `worth` so many draws."""
+    needed = len(pool.z) * (_MARGIN * goal / worth - 1)
+    justified = _POINTS_PER_EFFECTIVE * effective_number(pool.log_weights)
+    return int(max(pool.batch, min(needed, justified)))
 
 
 def _sample(log_posterior: _LogPosterior, goal: int, rng: np.random.Generator) -> Chains:
     model = log_posterior.model
     # A ridge comes of priors that leave the parameters free to trade off.
-    kind = LeanLearner if model.ridge is None else ThoroughLearner
-    learner = kind(log_posterior, outline(log_posterior, model), model.data.n_scored, rng)
-
-    def spent() -> bool:
-        return log_posterior.left < _RESERVE_TO_SAMPLE * goal
-
-    efficiency = learner.explore()
-    least_rounds = learner.least_rounds
-    for attempt in range(1, _MOST_ATTEMPTS + 1):
-        efficiency = _learn(learner, efficiency, least_rounds, spent)
-        may_give_up = attempt < _MOST_ATTEMPTS and log_posterior.left > _RESERVE_TO_RETRY * goal
-        draws, ess = _run_chains(learner, goal, max(log_posterior.left, _LEAST_STEPS), may_give_up)
-        if ess.min() >= goal or log_posterior.left <= 0:
-            break
-        least_rounds = _ROUNDS_AFTER_STICKING
-    return Chains(draws, ess, log_posterior.evaluations)
+    kind = LeanPool if model.ridge is None else ThoroughPool
+    pool = kind(log_posterior, outline(log_posterior, model), model.data.n_scored, rng)
+    worth = effective_number(pool.log_weights)
+    while True:
+        affordable = max(log_posterior.left, pool.batch)
+        pool.grow(min(_round_size(pool, worth, goal), affordable))
+        # The weights alone give a cheap and hopeful figure, which must pass first.
+        worth = effective_number(pool.log_weights)
+        if worth < goal and log_posterior.left > 0:
+            continue
+        draws = _resample(pool, rng)
+        ess = np.array([effective_sample_size(chains) for chains in np.moveaxis(draws, 2, 0)])
+        worth = ess.min()
+        if worth >= goal or log_posterior.left <= 0:
+            return Chains(draws, ess, log_posterior.evaluations)
 
 
 def sample_posterior(

@@ -117,8 +117,11 @@ def test_the_sampler_against_importance_sampling_from_the_prior():
 
 
 def test_a_lone_mainshock_is_forecast_alike_from_any_M0():
-    fits = [etaspy.Temporal_ETAS(LONE, M0, 0, 0.001, ess=500, seed=1) for M0 in (2, 4.5)]
-    low, high = (etaspy.forecast_table(fit, [4.5], [7], seed=1)["median"][0] for fit in fits)
+    # A median of a few events jumps, so it takes many draws to settle.
+    fits = [etaspy.Temporal_ETAS(LONE, M0, 0, 0.001, ess=30_000, seed=1) for M0 in (2, 4.5)]
+    low, high = (
+        etaspy.forecast_table(fit, [4.5], [7], 100_000, seed=1)["median"][0] for fit in fits
+    )
     assert 0.5 <= low / high <= 2
 
 
