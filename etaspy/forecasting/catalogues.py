@@ -1,7 +1,7 @@
 """Forecasts as sets of simulated catalogues."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from _fieldquake.files import PathLike, atomic_path
 from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
 from etaspy.arguments import PARAMETERS, Table, parameter_rows, window
+from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning, RunawayError, RunawayWarning
 from etaspy.forecasting.ensemble import MAX_ROWS, Ensemble, draws_for
@@ -24,8 +25,8 @@ from etaspy.magnitudes.gutenberg_richter import (
     GutenbergRichter,
     detect_rounding,
 )
-from etaspy.models.model import CatalogueSimulator
-from etaspy.models.simulated_events import join_events, take_events
+from etaspy.models.model import Catalogues, CatalogueSimulator
+from etaspy.models.simulated_events import Events, join_events, take_events
 from etaspy.models.temporal.process import Process
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Forecast:
         ``law.M0`` is the smallest magnitude that is listed.
     origin : str or None
         The date of time 0.
+    region : Region or None
+        That of a space-time fit.
     """
 
     fore_df: pd.DataFrame
@@ -67,6 +70,7 @@ class Forecast:
     T2: float
     law: GutenbergRichter
     origin: str | None
+    region: Region | None = None
 
     def count(self, magnitude: float) -> np.ndarray:
         """Count the events of at least this magnitude.
@@ -153,51 +157,60 @@ def _refuse_size(sizes: np.ndarray, cut: np.ndarray, max_events: int) -> None:
 
 
 def _collect(
-    simulator: CatalogueSimulator,
-    n_cat: int,
-    window: tuple[float, float],
-    origin: str | None,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Forecast:
+    simulator: CatalogueSimulator, n_cat: int, rng: np.random.Generator, n_jobs: int | None
+) -> Catalogues:
     whole(n_cat, "n_cat, which forecast_table allows to be larger,", most=_MAX_KEPT_CATALOGUES)
-    limit = simulator.max_events
-    all_sizes: list[np.ndarray] = []
-    all_cut: list[np.ndarray] = []
+    sizes: list[np.ndarray] = []
+    cut: list[np.ndarray] = []
 
-    def parts() -> Iterator[pd.DataFrame]:
+    def parts() -> Iterator[Events]:
         n_rows = 0
-        for events, sizes, cut in Ensemble.plan(simulator, n_cat, rng).batches(n_jobs):
-            all_sizes.append(sizes)
-            all_cut.append(cut)
-            n_rows += len(events)
+        for batch in Ensemble.plan(simulator, n_cat, rng).batches(n_jobs):
+            sizes.append(batch.sizes)
+            cut.append(batch.cut)
+            n_rows += batch.n_rows
             if n_rows > MAX_ROWS:
-                _refuse_size(np.concatenate(all_sizes), np.concatenate(all_cut), limit)
-            yield events
+                _refuse_size(np.concatenate(sizes), np.concatenate(cut), simulator.max_events)
+            yield batch.columns
 
     events = join_events(parts())
-    sizes = np.concatenate(all_sizes)
-    # R's four columns come first.
-    events.insert(3, "cat_idx", pd.Series(np.repeat(np.arange(len(sizes)), sizes), copy=False))
-    cut = np.concatenate(all_cut)
-    if cut.any():
+    catalogues = Catalogues(events, np.concatenate(sizes), np.concatenate(cut))
+    if catalogues.cut.any():
         warn(
-            f"{cut.sum():,} of {len(sizes):,} catalogues were cut at max_events = {limit:,}. They "
-            "still count, so quantiles below that limit are right, but means are too low",
+            f"{catalogues.cut.sum():,} of {len(catalogues.cut):,} catalogues were cut at "
+            f"max_events = {simulator.max_events:,}. They still count, so quantiles below that "
+            "limit are right, but means are too low",
             RunawayWarning,
         )
-    return Forecast(events, len(sizes), sizes, cut, *window, simulator.law, origin)
+    return catalogues
 
 
-def _impose(result: Forecast, rows: pd.DataFrame) -> Forecast:
+def _impose(catalogues: Catalogues, imposed: Events) -> Catalogues:
     """Add the same events to every catalogue."""
-    if len(rows) * result.n_cat > MAX_ROWS:
-        raise ValueError(f"{len(rows):,} events of Ht lie after T1: too many to impose on each")
-    catalogues = pd.DataFrame({"cat_idx": np.arange(result.n_cat)})
-    copies = rows.merge(catalogues, how="cross")
-    events = join_events([result.fore_df, copies])
-    events = take_events(events, np.lexsort((events["ts"], events["cat_idx"])))
-    return replace(result, fore_df=events, counts=result.counts + len(rows))
+    n_imposed = len(imposed["ts"])
+    n_cat = len(catalogues.sizes)
+    if n_imposed * n_cat > MAX_ROWS:
+        raise ValueError(f"{n_imposed:,} events of Ht lie after T1: too many to impose on each")
+    copies = {name: np.tile(column, n_cat) for name, column in imposed.items()}
+    events = join_events([catalogues.columns, copies])
+    indices = np.arange(n_cat)
+    catalogue = np.r_[np.repeat(indices, catalogues.sizes), np.repeat(indices, n_imposed)]
+    events = take_events(events, np.lexsort((events["ts"], catalogue)))
+    return Catalogues(events, catalogues.sizes + n_imposed, catalogues.cut)
+
+
+def _as_forecast(
+    catalogues: Catalogues,
+    window: tuple[float, float],
+    law: GutenbergRichter,
+    origin: str | None,
+    region: Region | None = None,
+) -> Forecast:
+    events, sizes, cut = catalogues
+    as_in_r = {name: events[name] for name in ("ts", "magnitudes", "gen")}
+    as_in_r["cat_idx"] = np.repeat(np.arange(len(sizes)), sizes)
+    table = pd.DataFrame(as_in_r | events, copy=False)
+    return Forecast(table, len(sizes), sizes, cut, *window, law, origin, region)
 
 
 @checked_keywords
@@ -260,9 +273,10 @@ def Temporal_ETAS_forecast(
     simulator = known.simulator(Process.plain(thetas, law), T1, T2, max_events)
     origin = getattr(Ht, "attrs", {}).get("origin")
     workers = ncore if n_jobs is None else n_jobs
-    result = _collect(simulator, n_cat, (T1, T2), origin, np.random.default_rng(seed), workers)
-    inside = known.ts > T1
-    return _impose(result, known.imposed(inside)) if inside.any() else result
+    catalogues = _collect(simulator, n_cat, np.random.default_rng(seed), workers)
+    if (known.ts > T1).any():
+        catalogues = _impose(catalogues, known.imposed(known.ts > T1))
+    return _as_forecast(catalogues, (T1, T2), simulator.law, origin)
 
 
 @checked_keywords
@@ -307,4 +321,6 @@ def forecast(
     data = fit.data
     least = max(data.requested_M0, fit.M0 - _LISTED_BELOW_M0)
     simulator = fit.model.catalogue_simulator(theta, duration, least, Mmax, max_events)
-    return _collect(simulator, n_cat, (data.T2, data.T2 + duration), data.origin, rng, n_jobs)
+    catalogues = _collect(simulator, n_cat, rng, n_jobs)
+    window = (data.T2, data.T2 + duration)
+    return _as_forecast(catalogues, window, simulator.law, data.origin)

@@ -24,7 +24,7 @@ def _simulate(simulator: Simulator[Batch], seed: tuple[int, int]) -> list[Batch]
     n_rows = 0
     for batch in simulator.run(np.random.default_rng(seed)):
         batches.append(batch)
-        n_rows += len(batch[0])
+        n_rows += batch.n_rows
         if n_rows > MAX_ROWS:  # the caller will refuse them, so the rest would be wasted
             break
     return batches

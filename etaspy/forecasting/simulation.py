@@ -12,14 +12,13 @@ from _fieldquake.names import checked_keywords
 from etaspy.arguments import MAX_EVENTS, Table, check_magnitudes, event_arrays, parameters, window
 from etaspy.errors import RunawayError
 from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE, TOLERANCE, GutenbergRichter
-from etaspy.models.simulated_events import join_events, take_events
+from etaspy.models.simulated_events import NO_PARENT, Events, join_events, take_events
 from etaspy.models.temporal.intensity import log_daughters
 from etaspy.models.temporal.process import Process
 from etaspy.models.temporal.simulation import EventSimulator
 from etaspy.models.temporal.simulation_kernels import (
     BACKGROUND,
     IMPOSED,
-    NO_PARENT,
     OF_KNOWN_EVENT,
     Columns,
 )
@@ -52,22 +51,22 @@ class KnownEvents:
         limit = whole(max_events, "max_events", most=MAX_EVENTS)
         return EventSimulator(process, parents, T1, T2, M0, limit)
 
-    def imposed(self, chosen: np.ndarray) -> pd.DataFrame:
+    def imposed(self, chosen: np.ndarray) -> Events:
         """Return the `chosen` events with the columns of simulated ones."""
         none = np.full(len(self.ts), NO_PARENT, np.int32)
-        columns = Columns(self.ts, self.magnitudes, np.full(len(self.ts), IMPOSED), none, none)
-        return pd.DataFrame(columns._asdict())[chosen]
+        columns = Columns(self.ts, self.magnitudes, np.full_like(none, IMPOSED), none, none)
+        return take_events(columns._asdict(), np.flatnonzero(chosen))
 
 
-def _by_generation(events: pd.DataFrame) -> list[pd.DataFrame]:
+def _by_generation(events: Events) -> list[pd.DataFrame]:
     """Split as R does: any imposed events, generations 0 and 1 together, then each later one."""
-    events = take_events(events, np.argsort(events["gen"].to_numpy(), kind="stable"))
-    generations = events["gen"].to_numpy()
+    table = pd.DataFrame(take_events(events, np.argsort(events["gen"], kind="stable")))
+    generations = table["gen"].to_numpy()
     firsts = list(range(BACKGROUND + 1, int(generations.max(initial=0)) + 1))
     if IMPOSED in generations:
         firsts.insert(0, OF_KNOWN_EVENT)
-    edges = [0, *np.searchsorted(generations, firsts), len(events)]
-    return [events.iloc[start:end] for start, end in itertools.pairwise(edges)]
+    edges = [0, *np.searchsorted(generations, firsts), len(table)]
+    return [table.iloc[start:end] for start, end in itertools.pairwise(edges)]
 
 
 @checked_keywords
@@ -135,17 +134,17 @@ def generate_temporal_ETAS_synthetic(
     events, _, cut = next(simulator.run(np.random.default_rng(seed)))
     if cut.any():
         raise RunawayError(
-            f"the catalogue reached max_events = {len(events):,} at time {events['ts'].max():g}. "
-            f"The branching ratio is {process.branching_ratio()[0]:.3g} "
+            f"the catalogue reached max_events = {simulator.max_events:,} at time "
+            f"{events['ts'][-1]:g}. The branching ratio is {process.branching_ratio()[0]:.3g} "
             f"({process.branching_ratio(T2 - T1)[0]:.3g} within the window's length), and above "
             "1 sequences can grow without end; lower K, alpha or Mmax, or raise max_events"
         )
-    imposed = known.imposed(known.ts >= T1)
-    if len(imposed):
-        events = join_events([imposed, events])
-        events = take_events(events, np.argsort(events["ts"].to_numpy(), kind="stable"))
+    if (known.ts >= T1).any():
+        events = join_events([known.imposed(known.ts >= T1), events])
+        events = take_events(events, np.argsort(events["ts"], kind="stable"))
     if format == "df":
-        return events if parents else events.drop(columns=_PARENT_COLUMNS)
+        table = pd.DataFrame(events, copy=False)
+        return table if parents else table.drop(columns=_PARENT_COLUMNS)
     parts = _by_generation(events)
     if parents:
         return parts

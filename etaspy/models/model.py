@@ -10,22 +10,26 @@ import pandas as pd
 
 from etaspy.magnitudes.gutenberg_richter import GutenbergRichter
 from etaspy.models.observations import Observations
+from etaspy.models.simulated_events import Events
 
 Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
 """What a file holds: plain values for JSON, and arrays."""
 
-Batch = TypeVar("Batch", bound=tuple[Any, ...], covariant=True)
-
 
 class Catalogues(NamedTuple):
-    """Consecutive catalogues: their `events`, their `sizes`, and which were `cut` at the limit.
+    """Consecutive catalogues, each in order of time, and which were `cut` at the limit."""
 
-    The events of each are in order of time, and ``parent`` is a row of `events`.
-    """
-
-    events: pd.DataFrame
+    columns: Events
     sizes: np.ndarray
     cut: np.ndarray
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns, copy=False)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.sizes.sum())
 
 
 class Counts(NamedTuple):
@@ -33,6 +37,13 @@ class Counts(NamedTuple):
 
     counts: np.ndarray
     ran_away: np.ndarray
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.counts)
+
+
+Batch = TypeVar("Batch", bound=Catalogues | Counts, covariant=True)
 
 
 class Simulator(Protocol[Batch]):

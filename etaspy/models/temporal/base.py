@@ -62,6 +62,10 @@ class TemporalModel(Model):
     def history(self) -> History:
         return History.of(self.data, self.detection, self.own_events)
 
+    @cached_property
+    def known_parents(self) -> KnownParents:
+        return KnownParents.of(self.data, self.detection, self.own_events)
+
     def completeness_in_words(self) -> str:
         """Say in a sentence how missed events are allowed for."""
         form = self.data.form
@@ -126,8 +130,7 @@ class TemporalModel(Model):
             max_events = int(min(self._runaway_size(process, duration), MAX_EVENTS))
         limit = whole(max_events, "max_events", most=MAX_EVENTS)
         start = self.data.T2
-        known = KnownParents.of(self.data, self.detection, self.own_events, self.data.rows)
-        return EventSimulator(process, known, start, start + duration, least, limit)
+        return EventSimulator(process, self.known_parents, start, start + duration, least, limit)
 
     def count_simulator(
         self,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from etaspy.magnitudes.completeness import LARGE_EXCESS
 from etaspy.magnitudes.gutenberg_richter import DECIMALS, TOLERANCE, GutenbergRichter
@@ -111,7 +110,6 @@ class EventSimulator:
                 column.resize(sizes[:done].sum(), refcheck=False)  # in place, so without a copy
             if law.delta_m:
                 room.magnitudes.round(DECIMALS, out=room.magnitudes)
-            events = pd.DataFrame(room._asdict(), copy=False)
-            yield Catalogues(events, sizes[:done], sizes[:done] == self.max_events)
+            yield Catalogues(room._asdict(), sizes[:done], sizes[:done] == self.max_events)
             thetas = thetas[done:]
             bounds = bounds[done:]

@@ -86,9 +86,7 @@ class KnownParents:
         return cls(_bands(T1, ts, kind, excess - middles[kind], labels, reaches), middles, reaches)
 
     @classmethod
-    def of(
-        cls, data: Observations, detection: Detection, own: np.ndarray, labels: np.ndarray
-    ) -> "KnownParents":
+    def of(cls, data: Observations, detection: Detection, own: np.ndarray) -> "KnownParents":
         """Prepare a fit's events. `own` indexes those with a factor, or is -1 for one it lacks."""
         excess = data.magnitudes - data.law.M0
         ordinary = ~np.isin(np.arange(len(excess)), own)
@@ -106,7 +104,7 @@ class KnownParents:
             ts=np.r_[data.ts[hides], data.ts],
             kind=np.r_[state[hides], n_states + kind],
             offset=np.r_[np.zeros(hides.sum()), excess - middles[kind]],
-            label=np.r_[labels[hides], labels],
+            label=np.r_[data.rows[hides], data.rows],
             reaches=np.r_[np.zeros(n_states), reaches],
         )
         return cls(bands, middles, reaches, detection)
