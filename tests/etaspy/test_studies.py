@@ -1,5 +1,6 @@
-"""The simulation studies and vignettes, which take minutes."""
+"""The simulation studies: a quick slice of each, and the whole of each under the mark ``slow``."""
 
+import math
 import runpy
 import sys
 from pathlib import Path
@@ -8,23 +9,36 @@ import pytest
 
 from tests.etaspy import studies
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::etaspy.EtasWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::etaspy.EtasWarning")
 
 
-def test_ninety_percent_intervals_are_calibrated():
-    assert studies.calibration().between(0.87, 0.93).all()
+def sizes(quick, whole):
+    return pytest.mark.parametrize("n", [quick, pytest.param(whole, marks=pytest.mark.slow)])
 
 
-def test_the_generic_model_and_its_forecast_are_calibrated():
-    assert studies.generic_calibration().between(0.855, 0.945).all()  # 3 standard errors
+def chance(level, n):
+    """Three standard errors of a share of `n`."""
+    return 3 * math.sqrt(level * (1 - level) / n)
 
 
-def test_allowing_for_missed_events_covers_the_truth():
-    table = studies.incompleteness(100)
-    assert table["helmstetter: coverage"].min() >= 0.85
+@sizes(100, 1000)
+def test_ninety_percent_intervals_are_calibrated(n):
+    assert (studies.calibration(n) - 0.9).abs().max() <= chance(0.9, n)
+
+
+@sizes(100, 400)
+def test_the_generic_model_and_its_forecast_are_calibrated(n):
+    assert (studies.generic_calibration(n) - 0.9).abs().max() <= chance(0.9, n)
+
+
+@sizes(10, 100)
+def test_allowing_for_missed_events_covers_the_truth(n):
+    table = studies.incompleteness(n)
+    assert table["helmstetter: coverage"].min() >= 0.95 - chance(0.95, n)
     assert table["plain: coverage"]["c"] < 0.1
 
 
+@pytest.mark.slow
 def test_sanjac_beside_the_published_scores(shared):
     shared("data/large_catalogs")
     score = studies.sanjac(shared(""))
@@ -33,6 +47,7 @@ def test_sanjac_beside_the_published_scores(shared):
     assert score.etas > 1.12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["etas_synthetic.py", "etas_real_sequence.py"])
 def test_vignettes_pass_their_own_checks(name, tmp_path, monkeypatch):
     if "real" in name:
