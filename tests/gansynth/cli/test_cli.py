@@ -133,9 +133,14 @@ def test_ctrl_c_leaves_a_checkpoint_and_nothing_else(folder, tmp_path):
 @pytest.mark.parametrize(
     "kind", ["components", "trace", "spectra", "fourier", "approximations", "voxels"]
 )
-def test_plots_are_drawn_in_colour(folder, tmp_path, kind):
-    assert run("plot", kind, *sorted(folder.glob("e00s0*")), "-o", tmp_path / "a.png") == 0
-    assert (np.ptp(imread(tmp_path / "a.png")[..., :3], axis=2) > 0.2).mean() > 0.002
+def test_the_command_draws_what_the_function_does(folder, tmp_path, kind):
+    files = sorted(folder.glob("e00s0*"))
+    assert run("plot", kind, *files, "-o", tmp_path / "command.png") == 0
+    record = gs.read_record(files)
+    figure = getattr(gs, f"plot_{kind}")(gs.voxelize(record) if kind == "voxels" else record)
+    drawn = imread(tmp_path / "command.png")
+    figure.savefig(tmp_path / "function.png", dpi=round(len(drawn) / figure.get_figheight()))
+    np.testing.assert_array_equal(drawn, imread(tmp_path / "function.png"))
 
 
 def test_an_animation_moves_and_a_name_is_not_mathtext(record, tmp_path):
