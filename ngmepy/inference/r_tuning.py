@@ -51,6 +51,7 @@ class LaterTuning:
     n_fisher_probes: object = None
     n_trace_iter_k: object = None
     nonsym_solver: object = None
+    solver: object = None
     selinv_max_fill: object = None
     selinv_max_fill_k: object = None
     selinv_cost_ratio: object = None

@@ -36,7 +36,7 @@ def point_coordinates(value: Geometries, name: str) -> np.ndarray:
 
     if isinstance(value, shapely.MultiPoint):
         return shapely.get_coordinates(value)
-    geometries = _as_array(value)
+    geometries = geometry_array(value)
     present = shapely.is_geometry(geometries) & ~shapely.is_empty(geometries)
     others = np.flatnonzero(present & (shapely.get_num_coordinates(geometries) != 1))
     if others.size:
@@ -57,14 +57,14 @@ def holds_lines_or_polygons(value: object) -> bool:
 
     if isinstance(value, shapely.MultiPoint):
         return False
-    return bool((shapely.get_num_coordinates(_as_array(value)) > 1).any())
+    return bool((shapely.get_num_coordinates(geometry_array(value)) > 1).any())
 
 
 def vertices(value: Geometries) -> np.ndarray:
     """Return every point that the geometries are drawn through."""
     import shapely
 
-    return shapely.get_coordinates(_as_array(value))
+    return shapely.get_coordinates(geometry_array(value))
 
 
 def merged(value: Geometries) -> "Geometry":
@@ -73,7 +73,7 @@ def merged(value: Geometries) -> "Geometry":
 
     if isinstance(value, shapely.Geometry):
         return value
-    return shapely.union_all(shapely.make_valid(_as_array(value)))
+    return shapely.union_all(shapely.make_valid(geometry_array(value)))
 
 
 def _has_geometry_type(value: object) -> bool:
@@ -85,7 +85,7 @@ def _is_nan(entry: object) -> bool:
     return isinstance(entry, float) and np.isnan(entry)
 
 
-def _as_array(value: Geometries) -> np.ndarray:
+def geometry_array(value: Geometries) -> np.ndarray:
     """Return a vector of geometries, with None for the missing ones."""
     import shapely
 

@@ -12,6 +12,7 @@ from _fieldquake.names import suggest
 from ngmepy.model.latent import Latent
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.noise.families import ngme_noise
+from ngmepy.operators.parts import PARTS, OperatorParts
 from ngmepy.parameters import natural
 
 
@@ -19,7 +20,8 @@ class LatentModel:
     """A latent term with values for its parameters: what `f` and `ngme_result` return.
 
     It prints as in R and can be given to `simulate`. ``model["rho"]`` and ``model.rho`` read one
-    of its `params`.
+    of its `params`. It has ngme2's parts too: `A`, `noise`, and those of its `operator`, which are
+    K, h, C, G, mesh, loc, theta_K, param_name, update_K, model, first and second.
     """
 
     def __init__(
@@ -32,10 +34,8 @@ class LatentModel:
         self.latent = latent
         self.values = values
         self.name = latent.name
-        self.rows = _belonging(latent.structure.replicate, replicate)
-        self.nodes = _belonging(latent.structure.domain.replicate, replicate)
+        self._replicate = replicate
         self._data_rows = rows
-        self._theta = latent.theta(values)
 
     def __getstate__(self) -> dict[str, Any]:
         # The values are keyed by the blocks, which are made anew when the term is unpickled.
@@ -53,31 +53,14 @@ class LatentModel:
         return pd.Series(natural(blocks, theta), [name for block in blocks for name in block.names])
 
     @property
-    def theta_K(self) -> np.ndarray:
-        """The operator's unconstrained parameters."""
-        return self.latent.structure.theta_K(self._theta)
-
-    @property
-    def K(self) -> sparse.csr_array:
-        """The operator matrix."""
-        structure = self.latent.structure
-        columns = self.rows if structure.stencil is None else self.nodes
-        return structure.matrix(self._theta)[self.rows][:, columns]
-
-    @property
-    def h(self) -> np.ndarray:
-        """The mean of V in each row of K."""
-        return self.latent.structure.h_at(self._theta)[self.rows]
+    def _parts(self) -> OperatorParts:
+        theta = self.latent.theta(self.values)
+        return OperatorParts(self.latent.term.model, self.latent.structure, theta, self._replicate)
 
     @property
     def A(self) -> sparse.csr_array:
         """The matrix from the nodes to the rows of the data."""
         return self.latent.A[self._data_rows][:, self.nodes]
-
-    @property
-    def loc(self) -> np.ndarray:
-        """Where the nodes are."""
-        return self.latent.structure.domain.loc[self.nodes]
 
     @property
     def operator(self) -> "LatentModel":
@@ -87,7 +70,7 @@ class LatentModel:
     @property
     def noise(self) -> ngme_noise | dict[str, ngme_noise]:
         """The noise at these parameters, or a dict by field where two fields have one each."""
-        noises = [_at_values(rows, self.values) for rows in self.latent.noises]
+        noises = [noise_at(rows, self.values) for rows in self.latent.noises]
         if len(noises) == 1:
             return noises[0]
         return dict(zip(self.latent.structure.field_names, noises, strict=True))
@@ -97,7 +80,9 @@ class LatentModel:
             raise KeyError(f"there is no parameter {name!r}; {suggest(name, self.params.index)}")
         return float(self.params[name])
 
-    def __getattr__(self, name: str) -> float:
+    def __getattr__(self, name: str) -> Any:
+        if name in PARTS - {"params"}:
+            return getattr(self._parts, name)
         if name.startswith("_") or name in ("params", "latent") or name not in self.params:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return self[name]
@@ -106,18 +91,15 @@ class LatentModel:
         return "\n".join(self.latent.describe(self.values))
 
 
-def _at_values(rows: NoiseRows, values: Values) -> ngme_noise:
+def noise_at(rows: NoiseRows, values: Values) -> ngme_noise:
     """Return the specification of a noise with these values for its parameters."""
     arguments: dict[str, Any] = {}
     for role, block in rows.blocks.items():
         if block.hidden:
             continue
+        theta = values[block]
         is_constant = block.basis is None
-        arguments[role] = block.link(values[block]).item() if is_constant else None
-        arguments[f"theta_{role}"] = None if is_constant else values[block]
+        arguments[role] = block.link(theta).item() if is_constant else None
+        if role != "rho":
+            arguments[f"theta_{role}"] = theta.item() if is_constant else theta
     return replace(rows.noise, **arguments)
-
-
-def _belonging(replicates: np.ndarray, chosen: int | None) -> np.ndarray | slice:
-    """Return the positions in the `chosen` replicate, or all of them."""
-    return slice(None) if chosen is None else np.flatnonzero(replicates == chosen)

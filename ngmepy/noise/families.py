@@ -1,6 +1,6 @@
 """The specification of noise: mu (V - h) + sigma sqrt(V) Z."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from _fieldquake.checks import number, one_of
+from _fieldquake.checks import flag, number, one_of
 from ngmepy.formula import r_sorted
 from ngmepy.formula.r.printing import assignment, indent
 from ngmepy.noise.gal import Gamma
@@ -38,10 +38,25 @@ FAMILIES = {
 
 _PARAMETERS = FAMILIES["normal_nig"].parameters  # this family has them all
 
+Switches = bool | Sequence[bool] | np.ndarray
+"""One switch for all the coefficients of a parameter, or one for each."""
+
+_OTHER_SPELLINGS = {
+    "sigma_nig": "sigma",
+    "theta_sigma_nig": "theta_sigma",
+    "B_sigma_nig": "B_sigma",
+    "fix_theta_sigma_nig": "fix_theta_sigma",
+    "fix_mu": "fix_theta_mu",
+    "fix_sigma": "fix_theta_sigma",
+    "fix_nu": "fix_theta_nu",
+}
+
 # How far each parameter may go from its start, in large steps.
 _MU_REACH = 1e3  # the fit bounds the skewness by its share of the variance instead
 _NU_REACH = 8.0  # a shape of e^8 is as good as normal
 _RHO_REACH = 10.0  # a correlation within 1e-4 of 1
+
+_ROUNDING = 1e-9  # the relative error that a link and its inverse may leave
 
 
 @specification
@@ -62,7 +77,7 @@ class ngme_noise:
         Parameters that vary over the nodes or rows: mu = B theta, sigma = exp(B theta) and
         nu = nu_lower_bound + exp(B theta). Likewise `theta_sigma_normal` and `B_sigma_normal`.
     fix_theta_mu, fix_theta_sigma, fix_theta_nu, fix_theta_sigma_normal, fix_rho : bool
-        Hold that parameter at its value.
+        Hold that parameter at its value. With a basis, there may be one switch for each column.
     V : array_like, optional
         The sampler's start or, with `fix_V`, the known mixing variables.
     single_V : bool
@@ -82,6 +97,9 @@ class ngme_noise:
         response. They are reported as ``noise.sigma_<group>``; nu is shared.
     groups : list of str, optional
         With `by_group`, the labels that the columns of the bases stand for; `ngme` fills it in.
+    shared_sigma : bool
+        ngme2's y = sigma (X beta + A W + unit noise). With one sigma this is the usual model in
+        other units, and `ngme` fits it so; any other use is an error.
 
     References
     ----------
@@ -110,11 +128,11 @@ class ngme_noise:
     theta_nu: ArrayLike | None = None
     theta_sigma_normal: ArrayLike | None = None
     B_sigma_normal: ArrayLike | None = None
-    fix_theta_mu: bool = False
-    fix_theta_sigma: bool = False
+    fix_theta_mu: Switches = False
+    fix_theta_sigma: Switches = False
     fix_rho: bool = False
-    fix_theta_sigma_normal: bool = False
-    fix_theta_nu: bool = False
+    fix_theta_sigma_normal: Switches = False
+    fix_theta_nu: Switches = False
     V: ArrayLike | None = None
     fix_V: bool = False
     single_V: bool = False
@@ -131,6 +149,7 @@ class ngme_noise:
     sigma_normal: float | None = None
     by_group: bool = False
     groups: list[str] | None = None
+    shared_sigma: bool = False
 
     def __post_init__(self) -> None:
         one_of(self.noise_type, "noise", FAMILIES)
@@ -211,13 +230,26 @@ class ngme_noise:
             value = np.log(number(value, name, least) - least)
         if value is not None and self.groups and name != "nu":
             value = np.full(len(self.groups), number(value, name))
-        return either(**{name: value, f"theta_{name}": getattr(self, f"theta_{name}")})
+        theta = getattr(self, f"theta_{name}")
+        # A fitted noise states both, so that a script can read either.
+        if np.isscalar(theta) and np.isscalar(value) and np.isclose(theta, value, _ROUNDING, 0):
+            return theta
+        return either(**{name: value, f"theta_{name}": theta})
+
+    def _held(self, name: str, n_coefficients: int) -> bool | np.ndarray:
+        argument = f"fix_theta_{name}"
+        switches = np.array([flag(each, argument) for each in np.ravel(getattr(self, argument))])
+        if len(switches) not in (1, n_coefficients):
+            raise ValueError(
+                f"{argument} has {len(switches)} values, and theta_{name} has {n_coefficients}"
+            )
+        return bool(switches[0]) if switches.all() == switches.any() else switches
 
     def _block(self, name: str, rows: int, copies: int) -> Block:
         """Return the block of mu, sigma, nu or sigma_normal."""
         floor = number(self.nu_lower_bound, "nu_lower_bound", least=0)
         link: Function
-        options: dict[str, Any] = {"fixed": getattr(self, f"fix_theta_{name}")}
+        options: dict[str, Any] = {}
         if name == "mu":
             link = identity
             options.update(power=1, reach=_MU_REACH)
@@ -229,6 +261,7 @@ class ngme_noise:
             options.update(shift=1)
         basis = getattr(self, f"B_{name}")
         block = linear(name, self._start(name), basis, rows, link, copies, **options)
+        block.fixed = self._held(name, len(block))
         if self.groups and name != "nu":
             block.names = [f"{name}_{group}" for group in self.groups]
             block.link = link
@@ -291,13 +324,41 @@ def _above(floor: float, theta: np.ndarray) -> np.ndarray:
 
 
 def as_noise(noise: object) -> ngme_noise:
-    """Return a noise that may have been given by the name of its family."""
+    """Return a noise that may have been given by the name of its family, or as a sum of two."""
+    if isinstance(noise, list | tuple):
+        return _normal_plus_nig([as_noise(part) for part in noise])
     if isinstance(noise, str):
         name = noise.lower()
         return ngme_noise("normal" if name == "gaussian" else name)
     if not isinstance(noise, ngme_noise):
         raise TypeError(f"expected a noise, such as noise_nig(); got {type(noise).__name__}")
     return noise
+
+
+def _normal_plus_nig(parts: list[ngme_noise]) -> ngme_noise:
+    by_type = {part.noise_type: part for part in parts}
+    if len(parts) != 2 or set(by_type) != {"normal", "nig"}:
+        raise ValueError(
+            "a list of noises without names is a sum of noise_nig() and noise_normal(); "
+            "those of a bivariate model need the names of its fields"
+        )
+    normal = arguments(by_type["normal"])
+    del normal["noise_type"]
+    for name in normal:
+        if not name.endswith("sigma") or name in ("prior_sigma", "shared_sigma"):
+            raise ValueError(f"the normal part of a sum of noises has no use for {name}")
+    renamed = {f"{name}_normal": value for name, value in normal.items()}
+    return replace(by_type["nig"], noise_type="normal_nig", **renamed)
+
+
+def _noise(noise_type: str, options: dict[str, Any], **named: Any) -> ngme_noise:
+    """Return a noise whose arguments may have any of the spellings of ngme2's scripts."""
+    given = named | options
+    spellings = _OTHER_SPELLINGS | ({"sigma_normal": "sigma"} if noise_type == "normal" else {})
+    for other, usual in spellings.items():
+        if other in given:
+            given[usual] = either(**{usual: given.get(usual), other: given.pop(other)})
+    return ngme_noise(noise_type, **given)
 
 
 def noise_normal(
@@ -315,7 +376,7 @@ def noise_normal(
     ngme_noise
     """
     options |= {"corr_measurement": corr_measurement, "index_corr": index_corr}
-    return ngme_noise("normal", sigma=sigma, theta_sigma=theta_sigma, B_sigma=B_sigma, **options)
+    return _noise("normal", options, sigma=sigma, theta_sigma=theta_sigma, B_sigma=B_sigma)
 
 
 def noise_nig(
@@ -338,7 +399,7 @@ def noise_nig(
     Barndorff-Nielsen (1997). Normal inverse Gaussian distributions and stochastic volatility
     modelling. Scandinavian Journal of Statistics 24, 1-13.
     """
-    return ngme_noise("nig", mu, sigma, nu, V=V, **options)
+    return _noise("nig", options, mu=mu, sigma=sigma, nu=nu, V=V)
 
 
 def noise_gal(
@@ -360,7 +421,7 @@ def noise_gal(
     ----------
     Kotz, Kozubowski and Podgórski (2001). The Laplace Distribution and Generalizations. Birkhäuser.
     """
-    return ngme_noise("gal", mu, sigma, nu, V=V, **options)
+    return _noise("gal", options, mu=mu, sigma=sigma, nu=nu, V=V)
 
 
 def noise_normal_nig(
@@ -379,8 +440,8 @@ def noise_normal_nig(
     -------
     ngme_noise
     """
-    options = {name.removesuffix("_nig"): value for name, value in options.items()}
-    return ngme_noise("normal_nig", mu, sigma_nig, nu, V=V, sigma_normal=sigma_normal, **options)
+    options |= {"sigma_normal": sigma_normal, "sigma_nig": sigma_nig}
+    return _noise("normal_nig", options, mu=mu, nu=nu, V=V)
 
 
 def noise_t(
@@ -394,7 +455,7 @@ def noise_t(
     -------
     ngme_noise
     """
-    return ngme_noise("t", nu=nu, theta_nu=theta_nu, **options)
+    return _noise("t", options, nu=nu, theta_nu=theta_nu)
 
 
 def noise_skew_t(
@@ -408,4 +469,4 @@ def noise_skew_t(
     -------
     ngme_noise
     """
-    return ngme_noise("skew_t", mu, sigma, nu, **options)
+    return _noise("skew_t", options, mu=mu, sigma=sigma, nu=nu)

@@ -52,6 +52,22 @@ def identity(theta: np.ndarray) -> np.ndarray:
     return theta
 
 
+def invert(link: Function, natural: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """Return the values whose `link` is `natural`, or comes closest; `guess` is tried first."""
+    if np.allclose(link(guess), natural, rtol=_SAME, atol=0):
+        return guess
+    if link is identity:
+        return natural
+    # The natural values may have different units.
+    units = np.linalg.norm(differentiate(link, guess)[1], axis=0)
+    units[units == 0] = 1
+
+    def misfit(theta: np.ndarray) -> np.ndarray:
+        return (link(theta) - natural) / units
+
+    return least_squares(misfit, guess, "cs", x_scale="jac", gtol=_SAME).x
+
+
 def correlation(theta: np.ndarray) -> np.ndarray:
     """Return rho = tanh(theta / 2): the link of a correlation."""
     return np.tanh(theta / 2)
@@ -102,6 +118,8 @@ class Block:
         Whether it is fixed only because the data cannot identify it.
     priors : sequence
         A prior or None for each parameter, or nothing at all.
+    prior_scale : callable
+        From the unconstrained values to those that the priors are on.
     """
 
     names: list[str]
@@ -125,6 +143,7 @@ class Block:
     spare: bool = False
     unidentified: bool = False
     priors: Sequence[LogDensity | None] = ()
+    prior_scale: Function = identity
 
     def __len__(self) -> int:
         return len(self.names)
@@ -140,16 +159,7 @@ class Block:
 
     def unconstrained(self, natural: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """Return the values whose link is `natural`, or comes closest; `guess` is tried first."""
-        if np.allclose(self.link(guess), natural, rtol=_SAME, atol=0):
-            return guess
-        # The natural values may have different units.
-        units = np.linalg.norm(differentiate(self.link, guess)[1], axis=0)
-        units[units == 0] = 1
-
-        def misfit(theta: np.ndarray) -> np.ndarray:
-            return (self.link(theta) - natural) / units
-
-        return least_squares(misfit, guess, "cs", x_scale="jac", gtol=_SAME).x
+        return invert(self.link, natural, guess)
 
     def spread(self, theta: np.ndarray) -> np.ndarray:
         """Return B theta: a value for each row, or one for all."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from _fieldquake.checks import number, numbers, one_of
+from _fieldquake.names import checked_keywords
 from ngmepy.parameters import Block
 from ngmepy.spec import specification
 
@@ -110,10 +111,40 @@ class prior_inv_exponential(Prior):
 prior_inv_exp = prior_inv_exponential
 
 
+@checked_keywords
+def prior_pc_nu(
+    U: float = 2.5, alpha: float = 0.01, lower: float = 0, target: str = "coef"
+) -> prior_inv_exponential:
+    """Return the penalised-complexity prior of NIG noise: P(1 / nu > `U`) = `alpha`.
+
+    1 / nu is exponential with rate -log(alpha) / U. Symmetric noise with h = 1 has the excess
+    kurtosis 3 / nu. ngme2 1.0 puts this prior on every latent NIG noise; here none is the default.
+
+    Parameters
+    ----------
+    U, alpha : float
+    lower : float
+        The noise's `nu_lower_bound`.
+    target : {"coef", "field"}
+
+    Returns
+    -------
+    prior_inv_exponential
+
+    References
+    ----------
+    Cabral, Bolin and Rue (2023). Controlling the flexibility of non-Gaussian processes through
+    shrinkage priors. Bayesian Analysis 18, 1223-1246.
+    """
+    rate = -np.log(number(alpha, "alpha", 0, 1)) / number(U, "U", 0)
+    return prior_inv_exponential(float(rate), lower, target)
+
+
 def priors(**by_name: Prior) -> dict[str, Prior]:
     """Give priors by parameter, as in ``priors(sigma=prior_pc_sd(1, 0.1))``.
 
     The names "theta" for an operator and "beta" for the fixed effects cover all the others.
+    The fixed effects also answer to feff_1, feff_2, ... in their order.
 
     Returns
     -------
@@ -156,6 +187,13 @@ def ngme_prior(type: str, param: ArrayLike = ()) -> Prior:
     return prior_pc_sd(u=1 / last, alpha=np.exp(-1))
 
 
+def _keys(block: Block) -> list[list[str]]:
+    """Return the names that each parameter answers to, the most specific first."""
+    if block.role == "beta":
+        return [[name, f"feff_{j + 1}", block.role] for j, name in enumerate(block.names)]
+    return [[name, block.role] for name in block.names]
+
+
 def attach(given: object, blocks: Sequence[Block], catch_all: str | None = None) -> None:
     """Put one prior on all `blocks`, or priors on the parameters that they name."""
     if given is None:
@@ -164,11 +202,13 @@ def attach(given: object, blocks: Sequence[Block], catch_all: str | None = None)
     if not all(isinstance(prior, Prior) for prior in named.values()):
         raise TypeError("a prior must come from prior_normal() or the like, or from priors()")
     default = named.pop(catch_all, None)
-    known = [key for block in blocks for key in (*block.names, block.role) if key]
+    known = [key for block in blocks for keys in _keys(block) for key in keys if key]
     for name in named:
         one_of(name, "parameter in priors()", known)
     for block in blocks:
-        chosen = [named.get(name, named.get(block.role, default)) for name in block.names]
+        chosen = [
+            next((named[key] for key in keys if key in named), default) for keys in _keys(block)
+        ]
         if any(chosen):
             block.priors = chosen
 
@@ -178,5 +218,5 @@ def log_prior(block: Block, theta: np.ndarray) -> complex:
     first = block.priors[0]
     if first and first.target == "field":
         return first.log_density(block.spread(theta)).sum()
-    pairs = zip(block.priors, theta, strict=True)
+    pairs = zip(block.priors, block.prior_scale(theta), strict=True)
     return np.sum([prior.log_density(x) for prior, x in pairs if prior])
