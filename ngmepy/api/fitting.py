@@ -1,28 +1,35 @@
 """`ngme`: from a formula and data to a fit."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from _fieldquake.checks import Seed
 from _fieldquake.names import checked_keywords
+from _fieldquake.text import listing
 from _fieldquake.threads import single_threaded_blas
+from ngmepy.api.family import FamilyLike, by_row, read_family, read_observations
 from ngmepy.api.fit import Fit
 from ngmepy.api.latent_term import PriorLike, formula_scope
 from ngmepy.api.reading import read_problem
 from ngmepy.fit.results import FittedModel, check_fit
-from ngmepy.formula import parse_formula
+from ngmepy.formula import Expression, Scope, parse_formula
 from ngmepy.formula.r.scope import Names
-from ngmepy.formula.r.tables import Data
+from ngmepy.formula.r.tables import _UNLABELLED, Data
 from ngmepy.inference import control as settings
-from ngmepy.inference.search.estimate import estimate
+from ngmepy.inference.estimators import estimate
+from ngmepy.inference.laplace.separation import SeparationError
 from ngmepy.inference.search.start import as_given
 from ngmepy.inference.standardised import Estimate
 from ngmepy.model.columns import ColumnLike, column_name
 from ngmepy.model.model import Model
+from ngmepy.model.problem import Problem
 from ngmepy.model.system import System
-from ngmepy.noise.families import ngme_noise
+from ngmepy.responses import delta_gamma
 from ngmepy.spec import either
 
 Settings = TypeVar("Settings")
@@ -34,7 +41,7 @@ _SEED_LIMIT = 2**63  # the seed that a fit keeps for its later draws is a signed
 def ngme(
     formula: str,
     data: Data | None = None,
-    family: str | ngme_noise = "normal",
+    family: FamilyLike = "normal",
     control_opt: settings.control_opt | None = None,
     control_ngme: settings.control_ngme | None = None,
     group: ColumnLike | None = None,
@@ -43,6 +50,8 @@ def ngme(
     moving_window: int = 1,
     debug: bool = False,
     *,
+    weights: ColumnLike | None = None,
+    offset: ColumnLike | None = None,
     prior_beta: PriorLike | None = None,
     seed: Seed = None,
     env: Names | None = None,
@@ -107,34 +116,73 @@ def ngme(
 
     parsed = parse_formula(formula)
     scope = formula_scope(data, env)
-    problem, effects = read_problem(parsed, scope, family, group, replicate, sampling, prior_beta)
-    model = Model(problem)
-    if start is not None:
-        _start_from(model, check_fit(start))
-
-    if control.estimation:
-        system = System(model)
-        with single_threaded_blas():
-            found = estimate(system, control, sampling.n_gibbs_samples, rng)
-    else:
-        found = Estimate.exactly(as_given(model))
-
+    chosen = read_family(family, scope)
+    observations = read_observations(parsed.response, scope, chosen, weights)
+    first = chosen.parts()[0] if isinstance(chosen, delta_gamma) else chosen
+    problem, effects = read_problem(
+        parsed, scope, observations, first, group, replicate, sampling, prior_beta
+    )
+    if offset is not None:
+        added = by_row(offset, "offset", scope, len(problem.y))
+        problem = replace(problem, offset=problem.offset + added)
     names = {
         "group": column_name(group, scope.data),
         "replicate": column_name(replicate, scope.data),
     }
-    fit = Fit(
-        formula=formula,
-        model=model,
-        effects=effects,
-        estimate=found,
-        column_names={argument: name for argument, name in names.items() if name},
-        seed=int(rng.integers(_SEED_LIMIT)),
-        n_post_samples=sampling.n_post_samples,
-        estimated=control.estimation,
-    )
+    is_labelled = scope.data is not None and _UNLABELLED not in scope.data.attrs
+
+    def fitted(problem: Problem, start: FittedModel | None) -> Fit:
+        model = Model(problem)
+        if start is not None:
+            _start_from(model, check_fit(start))
+        if control.estimation:
+            with single_threaded_blas(), _naming_levels(scope, formula):
+                found = estimate(System(model), control, sampling.n_gibbs_samples, rng)
+        else:
+            found = Estimate.exactly(as_given(model))
+        return Fit(
+            formula=formula,
+            model=model,
+            effects=effects,
+            estimate=found,
+            column_names={argument: name for argument, name in names.items() if name},
+            seed=int(rng.integers(_SEED_LIMIT)),
+            n_post_samples=sampling.n_post_samples,
+            estimated=control.estimation,
+            index=scope.data.index if scope.data is not None and is_labelled else None,
+        )
+
+    if isinstance(chosen, delta_gamma):
+        raise NotImplementedError("the hurdle is not yet joined to its fit")
+    fit = fitted(problem, start)
     fit.warn()
     return fit
+
+
+@contextlib.contextmanager
+def _naming_levels(scope: Scope, formula: str) -> Iterator[None]:
+    """Add to an error of separation the levels of the formula's variables that it covers."""
+    try:
+        yield
+    except SeparationError as error:
+        variables = Expression(formula.partition("~")[2]).variables
+        levels = _whole_levels(scope.data, variables, error.rows)
+        if levels:
+            error.args = (f"{error}. These are all the rows with {listing(levels)}",)
+        raise
+
+
+def _whole_levels(
+    data: pd.DataFrame | None, variables: Sequence[str], rows: np.ndarray
+) -> list[str]:
+    """Return the fewest levels of one variable that make up exactly these `rows`, if any do."""
+    options = []
+    for name in variables:
+        if data is not None and name in data:
+            levels = data[name].iloc[rows].unique()
+            if len(levels) < len(rows) == data[name].isin(levels).sum():
+                options.append([f"{name} = {level}" for level in levels])
+    return min(options, key=len, default=[])
 
 
 def _as_settings(given: Settings | Mapping[str, Any] | None, kind: type[Settings]) -> Settings:

@@ -10,32 +10,34 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from _fieldquake.checks import numbers
-from _fieldquake.text import name_rows
+from ngmepy.api.family import Observations
 from ngmepy.api.latent_term import read_term
-from ngmepy.formula import Expression, FixedEffects, Formula, Scope
+from ngmepy.formula import FixedEffects, Formula, Scope
 from ngmepy.inference.control import control_ngme
 from ngmepy.model.collinearity import check_full_rank
 from ngmepy.model.columns import ColumnLike, as_column, as_labels, as_levels
 from ngmepy.model.correlation_index import compute_index_corr_from_map
 from ngmepy.model.maps import read_map
 from ngmepy.model.problem import Problem, Term
-from ngmepy.noise.families import as_noise, ngme_noise
+from ngmepy.noise.families import ngme_noise
 from ngmepy.operators import re
 from ngmepy.parameters.priors import Prior
+from ngmepy.responses import Response
 from ngmepy.spec import either
 
 
 def read_problem(
     formula: Formula,
     scope: Scope,
-    family: str | ngme_noise,
+    observations: Observations,
+    family: ngme_noise | Response,
     group: ColumnLike | None,
     replicate: ColumnLike | None,
     control: control_ngme,
     prior_beta: Prior | Mapping[str, Prior] | None,
 ) -> tuple[Problem, FixedEffects]:
     """Return the problem that the arguments of `ngme` describe, and how X was encoded."""
-    y = _response(formula.response, scope)
+    y = observations.y
     n_rows = len(y)
     groups = as_labels(scope.rows.align(group, "group"), "group", scope.data, n_rows)
     codes, replicates = _replicates(replicate, scope, n_rows)
@@ -46,15 +48,17 @@ def read_problem(
 
     terms = [read_term(call, scope, n_rows) for call in formula.latent]
     terms = [replace(term, group=groups) if term.group is None else term for term in terms]
-    noise = _measurement_noise(family, scope, n_rows)
     labelled = [each for each in (groups, *(term.group for term in terms)) if each is not None]
+    if isinstance(family, ngme_noise):
+        noise = _measurement_noise(family, scope, n_rows)
+        family = noise.for_groups(labelled[0] if labelled else None)
     problem = Problem(
         y=y,
         X=X,
         columns=effects.names,
         offset=effects.training_offset(scope, n_rows),
         terms=_with_names(terms),
-        family=noise.for_groups(labelled[0] if labelled else None),
+        family=family,
         group=groups,
         replicate=codes,
         replicates=replicates,
@@ -62,23 +66,10 @@ def read_problem(
         beta=_given_effects(either(feff=control.feff, beta_init=control.beta_init), effects.names),
         fix_beta=bool(control.fix_feff or control.fix_beta),
         prior_beta=prior_beta,
+        trials=observations.trials,
+        weights=observations.weights,
     )
     return problem, effects
-
-
-def _response(expression: Expression, scope: Scope) -> np.ndarray:
-    value = np.atleast_1d(expression.evaluate(scope))
-    if value.dtype == object and pd.api.types.infer_dtype(value) == "boolean":
-        value = np.where(pd.isna(value), np.nan, value).astype(float)  # logicals, some missing
-    if value.dtype.kind not in "fiub" or value.size != len(value):
-        raise expression.error("the response must be one column of numbers")
-    y = value.astype(float).ravel()
-    infinite = np.flatnonzero(np.isinf(y))
-    if infinite.size:
-        raise expression.error(f"the response is infinite in {name_rows(infinite)}")
-    if np.isnan(y).all():
-        raise expression.error("the response has no observed value")
-    return y
 
 
 def _replicates(
@@ -109,10 +100,8 @@ def _with_names(terms: list[Term]) -> list[Term]:
     return list(named.values())
 
 
-def _measurement_noise(family: str | ngme_noise, scope: Scope, n_rows: int) -> ngme_noise:
-    if isinstance(family, str) and "(" in family:
-        family = Expression(family).evaluate(scope)
-    noise = _in_row_order(as_noise(family), scope)
+def _measurement_noise(family: ngme_noise, scope: Scope, n_rows: int) -> ngme_noise:
+    noise = _in_row_order(family, scope)
     if not noise.corr_measurement:
         return noise
     index = noise.index_corr

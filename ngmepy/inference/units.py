@@ -13,7 +13,7 @@ FEW_ROWS = 5
 def least_squares(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """Return the given or the least-squares fixed effects, and the residuals in observed rows."""
     problem = model.problem
-    y = (problem.y - problem.offset)[model.observed]
+    y = (model.linear_y - problem.offset)[model.observed]
     beta = model.beta.value if model.beta.given else model.least_squares(y)
     return beta, model.without_levels(y - (problem.X @ beta)[model.observed])
 

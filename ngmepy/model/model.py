@@ -7,13 +7,16 @@ from scipy import sparse
 
 from ngmepy.model.design import Design
 from ngmepy.model.latent import Latent
+from ngmepy.model.layout import lay_out
 from ngmepy.model.levels import FreeLevels, level_spreads
 from ngmepy.model.measurement import Measurement
-from ngmepy.model.problem import Problem, Term
+from ngmepy.model.problem import Problem
 from ngmepy.model.rows import NoiseRows, Values
+from ngmepy.noise.families import noise_normal
 from ngmepy.operators.matrices import Matrix, constant, eye, place
 from ngmepy.parameters import Block, differentiate, natural, spans
 from ngmepy.parameters.priors import attach, log_prior
+from ngmepy.responses import Response, ResponseRows
 
 
 class Model:
@@ -25,10 +28,15 @@ class Model:
     ----------
     latents : list of Latent
     measurement : Measurement
-        On all the rows of the data, observed or not.
+        On all the rows of the data, observed or not. Beside a `response` it only holds a place,
+        with a hidden sigma of 1, so that the rows of the data give eta itself.
+    response : ResponseRows or None
+        The law of y given eta, unless y is eta plus noise.
+    linear_y : ndarray
+        y, or a fixed stand-in for it on the scale of eta.
     beta : Block
     blocks : list of Block
-        The fixed effects, each term's parameters, then those of the measurement noise.
+        The fixed effects, each term's parameters, then those of the noise and the response.
     at : dict
         Where each block lies in theta.
     labels : list of str
@@ -42,8 +50,15 @@ class Model:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.latents = [_lay_out(term, problem) for term in problem.terms]
-        self.measurement = Measurement.on(problem.family, problem.replicate[: problem.n_fitted])
+        self.latents = lay_out(problem)
+        self.measurement = _measurement(problem)
+        self.response: ResponseRows | None = None
+        self.linear_y = problem.y
+        if isinstance(problem.family, Response):
+            self.response = ResponseRows.of(
+                problem.family, problem.y, problem.trials, problem.weights
+            )
+            self.linear_y = self.response.linear_y
         self.observed = np.flatnonzero(~np.isnan(problem.y))
         self._X = problem.X[self.observed]
         self.aliased = np.zeros(len(problem.columns), bool)
@@ -55,6 +70,8 @@ class Model:
         for latent in self.latents:
             owned += [(f"{latent.name}.", block) for block in latent.blocks]
         owned += [("noise.", block) for block in self.measurement.blocks.values()]
+        if self.response:
+            owned += [("family.", block) for block in self.response.blocks.values()]
         self.blocks = [block for _, block in owned]
         self.at = dict(zip(self.blocks, spans(self.blocks), strict=True))
         self.labels = [prefix + name for prefix, block in owned for name in block.names]
@@ -86,7 +103,7 @@ class Model:
 
     @cached_property
     def _level_spreads(self) -> np.ndarray:
-        y = (self.problem.y - self.problem.offset)[self.observed]
+        y = (self.linear_y - self.problem.offset)[self.observed]
         return level_spreads(self.latents, self.observed, y)
 
     @cached_property
@@ -120,7 +137,12 @@ class Model:
     @property
     def gaussian(self) -> bool:
         """Whether the data are jointly normal."""
-        return all(rows.law is None for rows in self.noises)
+        return self.response is None and self.normal_fields and self.measurement.law is None
+
+    @property
+    def normal_fields(self) -> bool:
+        """Whether every latent term is normal."""
+        return all(rows.law is None for latent in self.latents for rows in latent.noises)
 
     @property
     def has_simple_residuals(self) -> bool:
@@ -142,6 +164,14 @@ class Model:
     def values(self, theta: np.ndarray) -> Values:
         """Return `theta` split by block."""
         return {block: theta[at] for block, at in self.at.items()}
+
+    def with_ties(self, theta: np.ndarray) -> np.ndarray:
+        """Return `theta` with each tied block at the values of its leader."""
+        theta = theta.copy()
+        for block, at in self.at.items():
+            if block.tie:
+                theta[at] = theta[self.at[block.tie]]
+        return theta
 
     def natural(self, theta: np.ndarray) -> np.ndarray:
         """Return the parameters on the natural scale."""
@@ -175,7 +205,17 @@ class Model:
     @cached_property
     def columns(self) -> list[slice]:
         """Where each term lies in x."""
+        return spans([range(each.structure.K.shape[1]) for each in self.latents])
+
+    @cached_property
+    def rows(self) -> list[slice]:
+        """Where each term lies among the rows of the standard form."""
         return spans([each.structure.h for each in self.latents])
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The number of rows of the operators and the levels, which is at least `size`."""
+        return sum(len(each.structure.h) for each in self.latents) + self.n_levels
 
     @cached_property
     def level_columns(self) -> list[slice]:
@@ -191,7 +231,7 @@ class Model:
     @cached_property
     def size(self) -> int:
         """The length of x."""
-        return sum(len(each.structure.h) for each in self.latents) + self.n_levels
+        return sum(each.structure.K.shape[1] for each in self.latents) + self.n_levels
 
     @cached_property
     def nodes(self) -> list[slice]:
@@ -211,17 +251,17 @@ class Model:
         parts = []
         for k, latent in enumerate(self.latents):
             first_node = self.nodes[k].start
-            own = latent.structure.Z or eye(len(latent.structure.h))
+            own = latent.structure.Z or eye(latent.structure.K.shape[1])
             parts.append((first_node, self.columns[k].start, own.using(self.operator_span(latent))))
             if latent.structure.Z is not None:  # otherwise the levels act through `Latent.K`
                 parts.append((first_node, self.level_columns[k].start, constant(latent.free)))
         return place(parts, (self.nodes[-1].stop, self.size))
 
 
-def _lay_out(term: Term, problem: Problem) -> Latent:
-    """Lay a term out, and name it in any error."""
-    try:
-        return Latent(term, problem.replicate, problem.replicates, problem.n_fitted)
-    except (ValueError, TypeError, RuntimeError) as error:
-        error.args = (f"in the term {term.name!r}: {error}",)
-        raise
+def _measurement(problem: Problem) -> Measurement:
+    replicate = problem.replicate[: problem.n_fitted]
+    if not isinstance(problem.family, Response):
+        return Measurement.on(problem.family, replicate)
+    placeholder = Measurement.on(noise_normal(fix_theta_sigma=True), replicate)
+    placeholder.blocks["sigma"].hidden = True
+    return placeholder

@@ -70,7 +70,7 @@ class Point:
         B = self._entries()
         d = np.zeros(n_rows)
         d[system.data] = system.X @ self.values[model.beta] - system.y
-        d[model.size - model.n_levels : model.size] = system.level_targets
+        d[model.n_rows - model.n_levels : model.n_rows] = system.level_targets
         d[system.pins] = system.pinned
         gamma, nugget, eta = self._apply_noises(d)
 
@@ -92,7 +92,7 @@ class Point:
         for k, latent in enumerate(model.latents):
             own = self.theta[model.operator_span(latent)]
             B[system.entries[k]] = latent.K(own)
-            self.h[model.columns[k]] = latent.structure.h_at(own)
+            self.h[model.rows[k]] = latent.structure.h_at(own)
         B[system.entries[-2]] = system.level_priors
         if system.lift and model.Z:
             B[system.entries[-1]] = system.lift(system.lower, model.Z(self.theta))
@@ -258,7 +258,7 @@ class Point:
             score[span] += jacobian * operator.logdet_gradient
             if latent.structure.log_h:
                 slope = differentiate(latent.structure.log_h, self.theta[span])[1]
-                score[span] += slope * by_log_h[model.columns[k]].sum()
+                score[span] += slope * by_log_h[model.rows[k]].sum()
 
     def _add_lift_scores(self, score: np.ndarray, by_entry: np.ndarray) -> None:
         """Add to `score` what the operators' parameters change through Z."""

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ngmepy.noise.families import ngme_noise
 from ngmepy.operators import Operator
+from ngmepy.responses import Response
 from ngmepy.spec import specification
 
 
@@ -27,6 +28,8 @@ class Term:
         They now count in days.
     map_columns : list of str, optional
         The name of each column of the map, through both of a pair.
+    by : ndarray, optional
+        A factor on each row of A, as for a coefficient that varies over a field.
     """
 
     map: Any
@@ -46,6 +49,7 @@ class Term:
     encoding: dict[str, Any] | None = None
     dated: tuple[str, ...] = ()
     map_columns: list[str] | None = None
+    by: np.ndarray | None = None
 
     @property
     def maps(self) -> tuple[np.ndarray, ...]:
@@ -60,7 +64,7 @@ class Term:
 
 @specification
 class Problem:
-    """y = offset + X beta + sum_j A_j W_j + noise.
+    """eta = offset + X beta + sum_j A_j W_j, and y is eta plus noise or has a law given eta.
 
     Attributes
     ----------
@@ -73,7 +77,7 @@ class Problem:
     offset : ndarray
     terms : list of Term
         Each with its name.
-    family : ngme_noise
+    family : ngme_noise or Response
     group : ndarray, optional
         Each row's label, as text.
     replicate, replicates
@@ -83,6 +87,12 @@ class Problem:
     beta : ndarray, optional
         The start of the fixed effects, which `fix_beta` holds.
     prior_beta : prior, optional
+    trials, weights : ndarray, optional
+        For a `Response`, the binomial trials and the factor on the log density, in the fitted rows.
+    approximation : {"laplace", "ep"}
+        How the likelihood of a `Response` is computed.
+    uses_offset : bool
+        False for the part of a hurdle to which the formula's offset does not belong.
     """
 
     y: np.ndarray
@@ -90,7 +100,7 @@ class Problem:
     columns: list[str]
     offset: np.ndarray
     terms: list[Term]
-    family: ngme_noise
+    family: ngme_noise | Response
     group: np.ndarray | None
     replicate: np.ndarray
     replicates: list[str]
@@ -98,6 +108,10 @@ class Problem:
     beta: np.ndarray | None = None
     fix_beta: bool = False
     prior_beta: Any = None
+    trials: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    approximation: str = "laplace"
+    uses_offset: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "X", sparse.csr_array(self.X, dtype=float))

@@ -29,7 +29,7 @@ class System:
     """The pattern of the standard form, given the response in `observed` rows.
 
     The rows of B are, in order: the operators, the priors of the free levels, the measurements,
-    the pins of known fields, and the targets. Those before the measurements form a square.
+    the pins of known fields, and the targets.
 
     Parameters
     ----------
@@ -42,7 +42,9 @@ class System:
     Attributes
     ----------
     y, X
-        The response less the offset, and the design matrix, in the observed rows.
+        `Model.linear_y` less the offset, and the design matrix, in the observed rows.
+    response : ResponseRows or None
+        That of the observed rows, in which eta = linear_y - (B x - d).
     data, pins, targets : slice
         The rows of the measurements, of known fields and of the targets.
     noises : list
@@ -72,10 +74,11 @@ class System:
         problem = model.problem
         self.model = model
         self.observed = model.observed if observed is None else observed
-        self.y = (problem.y - problem.offset)[self.observed]
+        self.y = (model.linear_y - problem.offset)[self.observed]
         self.X = problem.X[self.observed]
         self.X_transposed = self.X.T  # SciPy takes longer to make this than to multiply by it
         self.measurement = model.measurement.take(self.observed)
+        self.response = model.response.take(self.observed) if model.response else None
 
         pins, self.pinned = _pins(model)
         self.constant_jacobian = float(np.log(pins.data / np.sqrt(2 * np.pi)).sum())
@@ -87,11 +90,11 @@ class System:
             self.levels = levels
             self.constant_jacobian += levels.log_jacobian
 
-        self.data = slice(model.size, model.size + len(self.observed))
+        self.data = slice(model.n_rows, model.n_rows + len(self.observed))
         self.pins = slice(self.data.stop, self.data.stop + pins.shape[0])
         self.targets = slice(self.pins.stop, None)
         self.noises: list[tuple[NoiseRows, Index]] = []
-        for latent, own in zip(model.latents, model.columns, strict=True):
+        for latent, own in zip(model.latents, model.rows, strict=True):
             for rows, at in zip(latent.noises, latent.places, strict=True):
                 self.noises.append((rows, _compact(own.start + at)))
         self.noises.append((self.measurement, self.data))
@@ -102,7 +105,7 @@ class System:
         self._stack(self._lower_pattern(sparse.vstack(below, "csr")))
         self._find_pairs()
         self.mixing = Mixing(self.noises, self.pattern)
-        self.gram = Gram(self.pattern, PRECISE if model.gaussian else ROUGH)
+        self.gram = Gram(self.pattern, ROUGH if self.mixing.size else PRECISE)
 
     @cached_property
     def design(self) -> Design:
@@ -138,15 +141,13 @@ class System:
         model = self.model
         rows = []
         cols = []
-        for latent, own, levels in zip(
-            model.latents, model.columns, model.level_columns, strict=True
-        ):
-            rows.append(own.start + latent.K.pattern.rows)
-            cols.append(np.r_[own, levels][latent.K.pattern.cols])
-        diagonal = np.arange(model.size - model.n_levels, model.size)
-        rows += [diagonal, model.size + lower.rows]
-        cols += [diagonal, lower.cols]
-        shape = model.size + lower.shape[0], model.size
+        for k, latent in enumerate(model.latents):
+            rows.append(model.rows[k].start + latent.K.pattern.rows)
+            cols.append(np.r_[model.columns[k], model.level_columns[k]][latent.K.pattern.cols])
+        from_end = np.arange(-model.n_levels, 0)
+        rows += [model.n_rows + from_end, model.n_rows + lower.rows]
+        cols += [model.size + from_end, lower.cols]
+        shape = model.n_rows + lower.shape[0], model.size
         self.pattern = Pattern(np.concatenate(rows), np.concatenate(cols), shape)
         self.entries = spans(rows)
 

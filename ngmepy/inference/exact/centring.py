@@ -5,6 +5,7 @@ the walks on X D in the observed rows. The likelihood and the linear predictor s
 The intercept of ``1 + rw1`` thus becomes the mean level, and its variance that of L x.
 """
 
+from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -60,25 +61,37 @@ class Centring:
         return self._directions @ (self._by_target @ target)
 
 
-def centre_walks(system: System, found: Estimate) -> Estimate:
+WorkingModel = tuple[Point, np.ndarray, np.ndarray]
+"""A normal model that stands for another: its point, and the weight and the target of each row."""
+
+
+def same_variances(system: System, theta: np.ndarray) -> WorkingModel:
+    """Return the normal model whose noises have the variances of those in `system`."""
+    point = Point(system, theta)
+    state = point.state
+    skew_variance = state.gamma**2 * np.append(1 / state.eta, 0).take(system.mixing.group)
+    return point, 1 / (1 + state.nugget + skew_variance), state.d
+
+
+def centre_walks(
+    system: System,
+    found: Estimate,
+    working_model: Callable[[System, np.ndarray], WorkingModel] = same_variances,
+) -> Estimate:
     """Return the estimate with the walks' mean level (and slope) moved into the fixed effects.
 
-    For noise that is not normal, the move and its variance are those of the normal model with the
-    same variances.
+    The move and its variance are those of the `working_model`.
     """
     model = system.model
     if not model.aliased.any() or model.problem.fix_beta or model.beta.priors:
         return found
-    point = Point(system, found.theta)
-    state = point.state
-    skew_variance = state.gamma**2 * np.append(1 / state.eta, 0).take(system.mixing.group)
-    weight = 1 / (1 + state.nugget + skew_variance)
-    system.gram.factorize(state.B, weight)
+    point, weight, target = working_model(system, found.theta)
+    system.gram.factorize(point.state.B, weight)
     centring = Centring(point, weight)
 
     beta = model.at[model.beta]
     move = np.zeros(len(found.theta))
-    move[beta] = centring.move(state.d)
+    move[beta] = centring.move(target)
     covariance = found.covariance.copy()
     covariance[beta] = centring.slopes @ covariance[beta]
     covariance[:, beta] = covariance[:, beta] @ centring.slopes.T

@@ -136,6 +136,17 @@ class FixedEffectsFit:
         """Return the best change in beta; see `solve`."""
         return self.solve(target)[1]
 
+    def newton(self, by_x: np.ndarray, by_beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the Newton step in x and in beta for any gradient, with this fit's curvature."""
+        at = self._design.sparse_columns
+        by_sparse = np.concatenate([by_x, by_beta[at]])
+        slope = by_beta @ self._design.to_beta + self._coefficients @ by_sparse
+        dense = self._inverse_root @ (slope @ self._inverse_root)
+        step = self._gram.solve(by_sparse) + dense @ self._coefficients
+        change = self._design.to_beta @ dense
+        change[at] = step[len(by_x) :]
+        return step[: len(by_x)], change
+
     def logdet(self) -> float:
         """Return log det X' Sigma^-1 X, up to a constant that is free of the parameters."""
         dense = -2 * float(np.log(self._inverse_root.diagonal()).sum())
@@ -194,12 +205,12 @@ class FixedEffectsFit:
         slopes = self._centring.slopes
         return slopes @ covariance @ slopes.T + self._centring.root @ self._centring.root.T
 
-    def root(self) -> np.ndarray:
-        """Return R with R R' = `covariance`."""
+    def root(self, centred: bool = True) -> np.ndarray:
+        """Return R with R R' = `covariance`. Unless `centred`, the aliased effects stay."""
         at = self._design.sparse_columns
         sparse_root = np.zeros((len(self._dense_root), len(at)))
         sparse_root[at] = linalg.cholesky(self._sparse_covariance, lower=True)
         root = np.hstack([self._dense_root, sparse_root])
-        if self._centring is None:
+        if not centred or self._centring is None:
             return root
         return np.hstack([self._centring.slopes @ root, self._centring.root])

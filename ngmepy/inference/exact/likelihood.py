@@ -12,13 +12,16 @@ from ngmepy.model.system import System
 class Likelihood(NamedTuple):
     """The log-likelihood and its gradient at `theta`, whose fixed effects may have been fitted.
 
-    If they were, `least_squares` is that fit.
+    If they were, `least_squares` is that fit. An approximation may leave them a little off their
+    best values, with the gradient `beta_score` in them and a value that is `shortfall` too low.
     """
 
     value: float
     score: np.ndarray
     theta: np.ndarray
     least_squares: FixedEffectsFit | None = None
+    beta_score: np.ndarray | None = None
+    shortfall: float = 0.0
 
 
 def normal_likelihood(system: System, state: State) -> tuple[float, np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ The method follows chapters 4 and 6 of Nocedal and Wright, Numerical Optimizatio
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,16 +76,29 @@ class Objective:
         self.profiled = bool(free.any() and not partly_held and not model.beta.priors)
         self.held[self.beta] |= self.profiled
 
+    def climb(
+        self,
+        start: np.ndarray,
+        held: np.ndarray | None = None,
+        covariance: np.ndarray | None = None,
+    ) -> "Climb":
+        """Return a climb of this objective; see `Climb`."""
+        return Climb(self, start, held, covariance=covariance)
+
     def __call__(self, theta: np.ndarray, score: bool = True) -> Likelihood:
         """Return the value and the gradient, and `theta` with its best fixed effects."""
+        return self._with_prior(partial(likelihood, self.system, theta, self.profiled, score))
+
+    def _with_prior(self, evaluate: Callable[[], Likelihood]) -> Likelihood:
         self.tick()
         with np.errstate(all="ignore"):  # overflow is caught below, and the step taken back
-            found = likelihood(self.system, theta, self.profiled, score)
+            found = evaluate()
         if not (np.isfinite(found.value) and np.isfinite(found.score).all()):
             raise np.linalg.LinAlgError("the likelihood is not finite")
         prior, slope = self.model.log_prior(found.theta)
-        gradient = found.score + slope if score else found.score
-        return Likelihood(found.value + prior, gradient, found.theta)
+        gradient = found.score + slope if len(found.score) else found.score
+        # Climbs keep their points, and a fit of the fixed effects is as large as the data.
+        return found._replace(value=found.value + prior, score=gradient, least_squares=None)
 
     def value(self, theta: np.ndarray) -> float:
         """Return the value alone, or minus infinity where it cannot be computed."""
@@ -151,7 +165,9 @@ class Climb:
         return self.here.theta
 
     def _evaluate(self, x: np.ndarray) -> Likelihood:
-        found = self.objective(self.coordinates.theta(x))
+        return self._in_coordinates(self.objective(self.coordinates.theta(x)), x)
+
+    def _in_coordinates(self, found: Likelihood, x: np.ndarray) -> Likelihood:
         return found._replace(
             value=found.value - self._stiffness @ x**2 / 2,
             score=found.score @ self.coordinates.jacobian(x) - self._stiffness * x,
@@ -223,13 +239,17 @@ class Climb:
 
     def ascend(self, tolerance: float, known: Sequence["Climb"] = ()) -> "Climb":
         """Climb until less than `tolerance` is left to gain, or a higher `known` climb is near."""
-        while self._steps < MAX_STEPS and self._radius >= _SHORTEST_STEP:
-            if self._newton(_FULL_STEP) @ self.here.score / 2 < tolerance:
-                break
-            if any(other.value >= self.value and self.is_near(other) for other in known):
-                break
+        while self._can_gain(tolerance) and not self._has_joined(known):
             self._step()
         return self
+
+    def _can_gain(self, tolerance: float) -> bool:
+        if self._steps >= MAX_STEPS or self._radius < _SHORTEST_STEP:
+            return False
+        return bool(self._newton(_FULL_STEP) @ self.here.score / 2 >= tolerance)
+
+    def _has_joined(self, known: Sequence["Climb"]) -> bool:
+        return any(other.value >= self.value and self.is_near(other) for other in known)
 
     def errors(self) -> np.ndarray:
         """Return the standard error of each coordinate, by the curvature known so far."""
@@ -263,5 +283,9 @@ class Climb:
             slopes = self.coordinates.jacobian(self.x)
             slopes[beta] = self._beta_slopes
             found.covariance[:] = slopes @ covariance @ slopes.T
-            found.covariance[beta, beta] += beta_covariance(self.objective.system, self.theta)
+            found.covariance[beta, beta] += self._beta_covariance()
         return self.coordinates.reported(found)
+
+    def _beta_covariance(self) -> np.ndarray:
+        """Return the covariance of the fixed effects, given the other parameters."""
+        return beta_covariance(self.objective.system, self.theta)

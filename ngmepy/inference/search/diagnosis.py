@@ -25,9 +25,12 @@ _NOISE_FLOOR = 1e-7  # rounding in the differences, relative to the function's v
 def check_response(model: Model) -> None:
     """Refuse a response that leaves no variation to model."""
     y = model.problem.y[model.observed]
+    size = np.abs(model.linear_y[model.observed]).max()
+    if model.response and model.response.family.discrete:
+        return  # counts have a finite likelihood, however regular they are
     if len(y) > 1 and np.ptp(y) == 0:
         cause = "is constant"
-    elif np.abs(least_squares(model)[1]).max() <= _ROUNDING * np.abs(y).max():
+    elif np.abs(least_squares(model)[1]).max() <= _ROUNDING * size:
         cause = "is an exact function of the fixed effects"
     else:
         return

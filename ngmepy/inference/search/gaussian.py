@@ -147,7 +147,7 @@ class GaussianSearch:
         """Return the end of one climb from `theta`, with only the terms `present` kept."""
         absent = self._absent(present)
         theta = np.where(absent, self.guesses.start({}, 1.0), theta)
-        return Climb(self.objective, theta, absent).ascend(ROUGHLY).theta
+        return self.objective.climb(theta, absent).ascend(ROUGHLY).theta
 
     def _nested(self, present: Terms) -> np.ndarray:
         """Return the best parameters of the model with the terms `present`."""
@@ -155,7 +155,8 @@ class GaussianSearch:
             if present:
                 self._best_of[present] = highest(self._search(present, [])).theta
             else:
-                self._best_of[present] = self.guesses.start({}, 1.0)
+                start = self.guesses.start({}, 1.0)  # exact, unless a response has parameters
+                self._best_of[present] = self._without(start, ()) if self.model.response else start
         return self._best_of[present]
 
     def _absent(self, present: Terms) -> np.ndarray:
@@ -166,7 +167,7 @@ class GaussianSearch:
     def _climb(self, start: np.ndarray, present: Terms, found: list[Climb]) -> None:
         """Climb with the other terms held absent, and add the climb to `found` unless it fails."""
         with contextlib.suppress(np.linalg.LinAlgError):
-            climb = Climb(self.objective, start, self._absent(present))
+            climb = self.objective.climb(start, self._absent(present))
             found.append(climb.ascend(ROUGHLY, found))
 
     def _with_added(self, theta: np.ndarray, latent: Latent, level: float) -> list[np.ndarray]:

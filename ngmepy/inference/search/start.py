@@ -19,6 +19,7 @@ NOISE_SHARES = (0.15, 0.3, 0.5)
 
 _ABSENT = 1e-12  # a term with this share of the variance has no effect on the likelihood
 _NEUTRAL_ROLES = ("angle", "dependence", "mu", "ma", "rho")  # 0 suits these in any units
+_LEAST_SCATTER = 1e-6  # in the logarithm of a mean; equal counts leave residuals of 0
 _NODES_DRAWN = 800  # in all, to learn a term's variance to within a factor of about 2
 _FEWEST_DRAWS = 4  # of a term with many nodes
 _MOST_DRAWS = 40  # of one with few
@@ -158,7 +159,8 @@ class Guesses:
         for block in latent.blocks:
             theta[model.at[block]] = self._base[model.at[block]]
         theta[model.operator_span(latent)] = shape
-        factors = self._field_factors(latent, shape)
+        theta = model.with_ties(theta)
+        factors = self._field_factors(latent, theta[model.operator_span(latent)])
         spare = self._spare_scales(latent, theta)
         for block in spare or filter(_sets_scale, latent.blocks):
             factor = np.sqrt(share) * factors.get(block.field, factors[None])
@@ -180,6 +182,12 @@ class Guesses:
     def with_noise(self, theta: np.ndarray, share: float) -> np.ndarray:
         """Return `theta` with the measurement noise given a share of the residuals' variance."""
         theta = theta.copy()
+        if self.model.response:
+            response = self.model.response.take(self.model.observed)
+            variance = share * max(rms(self.residuals), _LEAST_SCATTER) ** 2
+            for name, value in response.family.guess(response.y, variance).items():
+                self._set(theta, response.blocks[name], np.array([value]))
+            return theta
         levels = np.log(np.sqrt(share) * group_spreads(self.model, self.residuals))
         for block in filter(_sets_scale, blocks_of(self.model, None)):
             if block.basis is None:

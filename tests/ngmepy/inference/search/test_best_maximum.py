@@ -6,9 +6,9 @@ import pytest
 from scipy.signal import lfilter
 
 import ngmepy as ng
+from ngmepy.inference.estimators import refit
 from ngmepy.inference.sampling.evidence import log_likelihood
 from ngmepy.inference.search import sampled
-from ngmepy.inference.search.estimate import refit
 from ngmepy.model.system import System
 from tests.ngmepy import zoo
 from tests.ngmepy.random_models import GIVEN, RandomModel, random_model

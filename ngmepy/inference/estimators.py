@@ -1,0 +1,227 @@
+"""The ways to compute a likelihood and to maximise it. A model's is chosen here, once."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from _fieldquake.progress import progress
+from ngmepy.inference.control import control_opt
+from ngmepy.inference.exact.centring import WorkingModel, centre_walks, same_variances
+from ngmepy.inference.exact.likelihood import likelihood
+from ngmepy.inference.laplace import approximation
+from ngmepy.inference.laplace.separation import check_separation
+from ngmepy.inference.sampling.evidence import log_likelihood
+from ngmepy.inference.search.climb import Maximum, Objective
+from ngmepy.inference.search.diagnosis import check_derivatives, check_response, naming_failures
+from ngmepy.inference.search.gaussian import GaussianSearch, highest
+from ngmepy.inference.search.group_noise import unequal_noise
+from ngmepy.inference.search.laplace import LaplaceObjective
+from ngmepy.inference.search.sampled import SampledSearch, climb_from
+from ngmepy.inference.standardised import Estimate
+from ngmepy.model.model import Model
+from ngmepy.model.system import System
+
+
+class Estimator:
+    """What the other layers need of a way to fit.
+
+    Attributes
+    ----------
+    method : str
+        Its name in a summary.
+    advice : str
+        What to try if a fit has not converged.
+    """
+
+    method: ClassVar[str]
+    advice: ClassVar[str]
+
+    def log_likelihood(
+        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+    ) -> tuple[float, float]:
+        """Return the log-likelihood and its Monte Carlo error."""
+        raise NotImplementedError
+
+    def working_model(self, system: System, theta: np.ndarray) -> WorkingModel:
+        """Return the normal model that comes closest to this one."""
+        return same_variances(system, theta)
+
+    def search(
+        self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
+    ) -> Estimate:
+        """Return the best maximum, and count the steps on the progress `bar`."""
+        raise NotImplementedError
+
+    def refit(
+        self,
+        system: System,
+        theta: np.ndarray,
+        held: np.ndarray | None,
+        covariance: np.ndarray | None,
+        errors: bool,
+        control: control_opt,
+        rng: np.random.Generator,
+    ) -> Maximum:
+        """Return the maximum nearest to `theta`; see the function `refit`."""
+        raise NotImplementedError
+
+
+class _Climbing(Estimator):
+    """An estimator whose likelihood and gradient have no Monte Carlo error."""
+
+    advice = "try a coarser mesh, or other starting values"
+    objective: ClassVar[Callable[..., Objective]]
+
+    def search(
+        self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
+    ) -> Estimate:
+        search = GaussianSearch(type(self).objective(system, tick=bar.update))
+        return highest(search.climbs()).finish().estimate
+
+    def refit(
+        self,
+        system: System,
+        theta: np.ndarray,
+        held: np.ndarray | None,
+        covariance: np.ndarray | None,
+        errors: bool,
+        control: control_opt,
+        rng: np.random.Generator,
+    ) -> Maximum:
+        return type(self).objective(system, held).climb(theta, None, covariance).finish(errors)
+
+
+class Exact(_Climbing):
+    """For a model whose data are jointly normal."""
+
+    method = "exact likelihood"
+    objective = Objective
+
+    def log_likelihood(
+        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+    ) -> tuple[float, float]:
+        return float(likelihood(system, theta, score=False).value), 0.0
+
+
+class Laplace(_Climbing):
+    """For a `Response` on normal fields."""
+
+    method = "Laplace approximation"
+    objective = LaplaceObjective
+
+    def log_likelihood(
+        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+    ) -> tuple[float, float]:
+        return float(approximation(system).likelihood(theta, score=False).value), 0.0
+
+    def working_model(self, system: System, theta: np.ndarray) -> WorkingModel:
+        mode = approximation(system).mode(theta)
+        return mode.point, mode.weight, mode.target
+
+    def search(
+        self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
+    ) -> Estimate:
+        objective = LaplaceObjective(system, tick=bar.update)
+        search = GaussianSearch(objective)
+        check_separation(objective.approximation, search.guesses.typical())
+        return highest(search.climbs()).finish().estimate
+
+
+class Sampling(Estimator):
+    """For noise that is normal given its mixing variables."""
+
+    method = "stochastic approximation"
+    advice = "raise iterations in control_opt"
+
+    def log_likelihood(
+        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+    ) -> tuple[float, float]:
+        return log_likelihood(system, theta, sweeps, rng)
+
+    def search(
+        self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
+    ) -> Estimate:
+        return SampledSearch(system, control, sweeps, rng, bar).run()
+
+    def refit(
+        self,
+        system: System,
+        theta: np.ndarray,
+        held: np.ndarray | None,
+        covariance: np.ndarray | None,
+        errors: bool,
+        control: control_opt,
+        rng: np.random.Generator,
+    ) -> Maximum:
+        return Maximum(np.nan, climb_from(system, theta, held, control, rng))
+
+
+def estimator_of(model: Model) -> Estimator:
+    """Return the estimator that suits `model`."""
+    if model.response is None:
+        return Exact() if model.gaussian else Sampling()
+    if not model.normal_fields:
+        raise ValueError(f"the {model.response.family.title} family needs normal latent noise")
+    return Laplace()
+
+
+def estimate(
+    system: System, control: control_opt, sweeps: int, rng: np.random.Generator
+) -> Estimate:
+    """Return the maximum likelihood estimate or, with priors, the posterior mode.
+
+    A sampled fit searches with `sweeps` Gibbs sweeps for each step.
+    """
+    model = system.model
+    estimator = estimator_of(model)
+    check_response(model)
+    for latent in model.latents:
+        check_derivatives(latent)
+    with naming_failures(model), progress(desc="ngme", unit=" steps") as bar:
+        found = estimator.search(system, control, sweeps, rng, bar)
+        with contextlib.suppress(np.linalg.LinAlgError):  # a check must not cost the fit
+            if note := unequal_noise(system, found.theta):
+                found = found._replace(notes=(*found.notes, note))
+        return centre_walks(system, found, estimator.working_model)
+
+
+def refit(
+    system: System,
+    theta: np.ndarray,
+    *,
+    held: np.ndarray | None = None,
+    covariance: np.ndarray | None = None,
+    errors: bool = True,
+    control: control_opt | None = None,
+    rng: np.random.Generator | None = None,
+) -> Maximum:
+    """Climb once from `theta`, with no search for other maxima.
+
+    Parameters
+    ----------
+    system : System
+    theta : ndarray
+        The start, such as the estimate from more of the data.
+    held : ndarray, optional
+        A mask of further entries that keep their values, as for a profile likelihood.
+    covariance : ndarray, optional
+        That of the estimate `theta`. It saves an unsampled fit the first measurement of curvature.
+    errors : bool
+        False saves an unsampled fit the last measurement, and leaves its covariance rough.
+    control, rng : optional
+        For a sampled fit.
+
+    Returns
+    -------
+    Maximum
+        Its value is NaN for a sampled fit.
+    """
+    estimator = estimator_of(system.model)
+    control = control or control_opt()
+    with naming_failures(system.model, theta):
+        value, found = estimator.refit(
+            system, theta, held, covariance, errors, control, np.random.default_rng(rng)
+        )
+        return Maximum(value, centre_walks(system, found, estimator.working_model))
