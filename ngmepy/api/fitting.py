@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from _fieldquake.checks import Seed
+from _fieldquake.checks import Seed, one_of
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import listing
 from _fieldquake.threads import single_threaded_blas
@@ -21,7 +21,7 @@ from ngmepy.formula import Expression, Scope, parse_formula
 from ngmepy.formula.r.scope import Names
 from ngmepy.formula.r.tables import _UNLABELLED, Data
 from ngmepy.inference import control as settings
-from ngmepy.inference.estimators import estimate
+from ngmepy.inference.estimators import corrected, estimate
 from ngmepy.inference.laplace.separation import SeparationError
 from ngmepy.inference.search.start import as_given
 from ngmepy.inference.standardised import Estimate
@@ -52,15 +52,17 @@ def ngme(
     *,
     weights: ColumnLike | None = None,
     offset: ColumnLike | None = None,
+    approximation: str = "auto",
     prior_beta: PriorLike | None = None,
     seed: Seed = None,
     env: Names | None = None,
 ) -> Fit:
-    """Fit y = X beta + sum_j A_j W_j + noise by maximum likelihood.
+    """Fit a model with the linear predictor eta = X beta + sum_j A_j W_j by maximum likelihood.
 
-    A Gaussian model is fitted exactly, and any other by Gibbs sampling with stochastic
-    approximation. A warning names any parameter that has not converged, lies at a boundary or is
-    barely identified.
+    y is eta plus noise, or else a count, proportion or density whose mean has the link eta. A
+    Gaussian model is fitted exactly, those other responses by the Laplace approximation, and noise
+    that is not normal by Gibbs sampling with stochastic approximation. A warning names any
+    parameter that has not converged, lies at a boundary or is barely identified.
 
     Parameters
     ----------
@@ -69,8 +71,10 @@ def ngme(
     data : DataFrame or dict, optional
         Rows whose response is missing or masked are left out of the likelihood, and can be
         predicted. Series are matched on their index, wherever they come from.
-    family : str or noise
-        The measurement noise: a name such as "normal" or "nig", or a call such as `noise_nig`.
+    family : str, noise or family
+        Measurement noise, such as "normal", "nig" or `noise_nig`. Or the law of the response:
+        "poisson", "nbinom2", "binomial", "Gamma", "beta", "tweedie" or "delta_gamma", or a call
+        such as ``binomial(link="probit")``, which may be R text.
     control_opt, control_ngme : optional
     group : array_like or str, optional
         Each row's field, for bivariate terms and ``which_group``.
@@ -80,6 +84,16 @@ def ngme(
         Parameters with the same name start from this fit's estimates.
     moving_window, debug
         Have no meaning here.
+    weights : array_like or str, optional
+        For those laws, a factor on each row's log density, as in glmmTMB. For a binomial
+        proportion, the number of trials. A row with weight 0 is left out.
+    offset : array_like or str, optional
+        Added to eta in the rows of `data`. New rows do not get it, as in sdmTMB; they do get an
+        ``offset()`` in the formula.
+    approximation : {"auto", "laplace", "ep"}
+        For those laws. "laplace" is that of glmmTMB and sdmTMB, and "ep" the more accurate
+        expectation propagation. "auto" is the first, unless a binomial fit has an estimate that
+        the second would move by over a third of its standard error.
     prior_beta : prior, optional
         For the fixed effects.
     seed : int or Generator, optional
@@ -114,6 +128,8 @@ def ngme(
     sampling = _as_settings(control_ngme, settings.control_ngme)
     rng = np.random.default_rng(either(seed=seed, **{"control_opt's seed": control.seed}))
 
+    one_of(approximation, "approximation", ("auto", "laplace", "ep"))
+
     parsed = parse_formula(formula)
     scope = formula_scope(data, env)
     chosen = read_family(family, scope)
@@ -132,12 +148,19 @@ def ngme(
     is_labelled = scope.data is not None and _UNLABELLED not in scope.data.attrs
 
     def fitted(problem: Problem, start: FittedModel | None) -> Fit:
+        if approximation == "ep" and not control.estimation:
+            problem = replace(problem, approximation="ep")
         model = Model(problem)
+        if approximation != "auto" and not (model.response and model.normal_fields):
+            raise ValueError('approximation= is for families such as "binomial", on normal fields')
         if start is not None:
             _start_from(model, check_fit(start))
         if control.estimation:
             with single_threaded_blas(), _naming_levels(scope, formula):
-                found = estimate(System(model), control, sampling.n_gibbs_samples, rng)
+                system = System(model)
+                found = estimate(system, control, sampling.n_gibbs_samples, rng)
+                if approximation != "laplace":
+                    model, found = corrected(system, found, always=approximation == "ep")
         else:
             found = Estimate.exactly(as_given(model))
         return Fit(

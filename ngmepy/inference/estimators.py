@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from ngmepy.inference.control import control_opt
 from ngmepy.inference.exact.centring import WorkingModel, centre_walks, same_variances
 from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.laplace import approximation
+from ngmepy.inference.laplace.bias import is_biased
 from ngmepy.inference.laplace.separation import check_separation
 from ngmepy.inference.sampling.evidence import log_likelihood
 from ngmepy.inference.search.climb import Maximum, Objective
@@ -129,6 +131,12 @@ class Laplace(_Climbing):
         return highest(search.climbs()).finish().estimate
 
 
+class Propagation(Laplace):
+    """For a `Response` on normal fields, where the Laplace approximation is biased."""
+
+    method = "expectation propagation"
+
+
 class Sampling(Estimator):
     """For noise that is normal given its mixing variables."""
 
@@ -164,7 +172,7 @@ def estimator_of(model: Model) -> Estimator:
         return Exact() if model.gaussian else Sampling()
     if not model.normal_fields:
         raise ValueError(f"the {model.response.family.title} family needs normal latent noise")
-    return Laplace()
+    return Propagation() if model.problem.approximation == "ep" else Laplace()
 
 
 def estimate(
@@ -225,3 +233,13 @@ def refit(
             system, theta, held, covariance, errors, control, np.random.default_rng(rng)
         )
         return Maximum(value, centre_walks(system, found, estimator.working_model))
+
+
+def corrected(system: System, found: Estimate, always: bool) -> tuple[Model, Estimate]:
+    """Return a Laplace fit, or its refit by expectation propagation if it is biased or `always`."""
+    model = system.model
+    if not (always or is_biased(system, found)):
+        return model, found
+    model = Model(replace(model.problem, approximation="ep"))
+    better = refit(System(model), found.theta, covariance=found.covariance).estimate
+    return model, better._replace(trace=np.vstack([found.trace, better.trace]))

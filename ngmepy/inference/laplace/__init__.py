@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from ngmepy.inference.laplace.likelihood import Laplace
 from ngmepy.inference.laplace.mode import Memory, Mode
+from ngmepy.inference.laplace.propagation import Propagation
 from ngmepy.model.system import System
 
 __all__ = ["Laplace", "Mode", "approximation"]
@@ -13,4 +14,5 @@ _MEMORIES: WeakKeyDictionary[System, Memory] = WeakKeyDictionary()
 
 def approximation(system: System) -> Laplace:
     """Return the approximation that the problem names. It starts where the last one ended."""
-    return Laplace(system, _MEMORIES.setdefault(system, Memory()))
+    kind = Propagation if system.model.problem.approximation == "ep" else Laplace
+    return kind(system, _MEMORIES.setdefault(system, Memory()))

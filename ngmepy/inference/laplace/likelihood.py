@@ -15,7 +15,7 @@ import numpy as np
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
 from ngmepy.inference.exact.likelihood import Likelihood
 from ngmepy.inference.laplace.mode import Memory, Mode, ModeSearch, times, transposed_times
-from ngmepy.model.point import State
+from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
 
 
@@ -78,8 +78,7 @@ class Laplace:
         search, mode = self._search(theta, profile, tilt)
         point = mode.point
         normaliser, normaliser_slopes = self._response.normaliser(point.values)
-        value = search.here.value + normaliser.sum() + point.log_jacobian
-        value -= (system.gram.logdet() + np.log1p(point.state.nugget).sum()) / 2
+        value = search.here.value + normaliser.sum() + log_normal_constant(point)
         if not score:
             return Likelihood(value, np.zeros(0), point.theta, mode.least_squares)
 
@@ -117,6 +116,12 @@ class Laplace:
         in_rows += times(mode.point, following)
         in_rows[system.data] -= system.X @ change
         return u + following, in_rows, beta_score, change @ beta_score / 2
+
+
+def log_normal_constant(point: Point) -> float:
+    """Return what integrating x out adds to the log density at its mode, given the factor."""
+    logdet = point.system.gram.logdet() + np.log1p(point.state.nugget).sum()
+    return point.log_jacobian - logdet / 2
 
 
 def adjoint(

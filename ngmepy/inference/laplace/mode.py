@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
+from ngmepy.inference.laplace.sites import Sites
 from ngmepy.linalg import kernels
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
@@ -64,10 +65,11 @@ class Mode(NamedTuple):
 
 @dataclass
 class Memory:
-    """The x and the beta of the last mode of a system."""
+    """The x and the beta of the last mode of a system, and any last sites."""
 
     x: np.ndarray | None = None
     beta: np.ndarray | None = None
+    sites: Sites | None = None
 
 
 class Position(NamedTuple):
@@ -98,10 +100,10 @@ def transposed_times(point: Point, by_row: np.ndarray) -> np.ndarray:
     return kernels.multiply_transposed(gram.indptr, gram.cols, point.state.B, by_row, gram.n)
 
 
-def normal_weights(point: Point) -> np.ndarray:
-    """Return the weight of each normal row, and 0 in the rows of the data and of the targets."""
+def row_weights(point: Point, of_data: np.ndarray | float) -> np.ndarray:
+    """Return the weight of every row, given those `of_data`."""
     weight = 1 / (1 + point.state.nugget)
-    weight[point.system.data] = 0
+    weight[point.system.data] = of_data + _LEAST_WEIGHT
     weight[point.system.targets] = 0
     return weight
 
@@ -128,7 +130,7 @@ class ModeSearch:
         self._response = system.response
         self._tilt = tilt
         self._beta = self.point.values[system.model.beta]
-        self._normal_weight = normal_weights(self.point)
+        self._normal_weight = row_weights(self.point, 0.0)
         self._least_squares: FixedEffectsFit | None = None
 
     def run(self, memory: Memory, last: Mode | None) -> Mode:
@@ -148,7 +150,7 @@ class ModeSearch:
         if memory.x is not None and memory.beta is not None:
             yield self._at(memory.x, np.where(fitted, memory.beta, self._beta))
         at_y = self._response.derivatives(self._response.linear_y, self.point.values)
-        weight = self._weights(np.abs(at_y.second))
+        weight = row_weights(self.point, np.abs(at_y.second))
         self._factorize(weight)
         step = self._solve(-weight * self.point.state.d, tilted=False)
         yield self._at(step.x, self._beta + step.beta)
@@ -172,11 +174,6 @@ class ModeSearch:
         value = density.value.sum() - (self._normal_weight * residuals) @ residuals / 2
         return Position(x, beta, residuals, density, value)
 
-    def _weights(self, of_data: np.ndarray) -> np.ndarray:
-        weight = self._normal_weight.copy()
-        weight[self.system.data] = of_data + _LEAST_WEIGHT
-        return weight
-
     def _pull(self) -> np.ndarray:
         pull = self._normal_weight * self.here.residuals
         pull[self.system.data] = self.here.density.first
@@ -193,11 +190,11 @@ class ModeSearch:
         """Factorise the curvature here, and return True; or else a positive stand-in for it."""
         observed = -self.here.density.second
         try:
-            self._factorize(self._weights(observed))
+            self._factorize(row_weights(self.point, observed))
         except np.linalg.LinAlgError:
             if not (observed < 0).any():
                 raise
-            self._factorize(self._weights(np.abs(observed)))
+            self._factorize(row_weights(self.point, np.abs(observed)))
             return False
         return True
 
