@@ -17,7 +17,7 @@ from ngmepy.formula import Call, Expression, FormulaError, ModelMatrix, Scope
 from ngmepy.formula.design.saved import Json
 from ngmepy.formula.r.scope import Names
 from ngmepy.formula.r.tables import Data
-from ngmepy.formula.r.values import Value, label
+from ngmepy.formula.r.values import Value, is_textual, label, real
 from ngmepy.mesh import Mesh
 from ngmepy.model.columns import ColumnLike, as_column, as_labels, callers_variables
 from ngmepy.model.latent import Latent
@@ -28,6 +28,7 @@ from ngmepy.model.terms import LatentModel
 from ngmepy.noise import distributions
 from ngmepy.noise.families import ngme_noise
 from ngmepy.operators import Operator, as_operator, re
+from ngmepy.operators.sites import FittedMap
 from ngmepy.parameters.priors import Prior
 from ngmepy.spec import either
 
@@ -36,7 +37,10 @@ NoiseLike: TypeAlias = str | ngme_noise | Mapping[str, ngme_noise | str | bool]
 PriorLike: TypeAlias = Prior | Mapping[str, Prior]
 
 # These stay R text until `Sources` reads them, so that it can find them again on new data.
-_BY_ROW = ("map", "group", "replicate", "subset")
+_BY_ROW = ("map", "group", "replicate", "subset", "by", "weights")
+
+# These describe the nodes, so a table among them is not put in the order of the rows.
+_BY_NODE = ("graph", "regions", "Q", "constraints", "nodes")
 
 
 def f(
@@ -71,6 +75,9 @@ def f(
         Apply the term to these rows only.
     replicate : array_like or str, optional
         Give this term an independent copy for each label.
+    by, weights : array_like or str, optional
+        A covariate that multiplies the term, so that the field is its varying coefficient. The
+        field has mean 0, so the formula usually has the covariate as a fixed effect too.
     A : matrix, optional
         Replaces the basis of the mesh at the map.
     W, fix_W
@@ -125,8 +132,7 @@ def read_term(call: Call, scope: Scope, n_rows: int) -> Term:
     """Return the term that an ``f()`` in a formula stands for."""
     args: list[Any] = call.args[:1] + [argument.evaluate(scope) for argument in call.args[1:]]
     kwargs: dict[str, Any] = {
-        name: argument if name in _BY_ROW else argument.evaluate(scope)
-        for name, argument in call.kwargs.items()
+        name: _argument(name, argument, scope) for name, argument in call.kwargs.items()
     }
     try:
         return _make_term(scope, n_rows, *args, **kwargs)
@@ -134,6 +140,12 @@ def read_term(call: Call, scope: Scope, n_rows: int) -> Term:
         if isinstance(error, FormulaError) and error.source is not None:
             raise
         raise call.error(str(error).replace("_make_term()", "f()")) from error
+
+
+def _argument(name: str, argument: Expression, scope: Scope) -> Value:
+    if name in _BY_ROW:
+        return argument
+    return argument.evaluate(scope.keeping_tables() if name in _BY_NODE else scope)
 
 
 def _take_group(operator: Operator, group: Value) -> tuple[Operator, Value]:
@@ -167,6 +179,8 @@ def _make_term(
     debug: bool = False,
     *,
     replicate: ColumnLike | None = None,
+    by: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
     fix_K: bool = False,
     prior: PriorLike | None = None,
     **options: Any,
@@ -186,6 +200,7 @@ def _make_term(
         raise TypeError("f() needs a map: the index or the coordinates of each row")
     sources = Sources(scope, n_rows)
     located = sources.map(map, operator.product)
+    operator = operator.for_map(FittedMap(located.arrays, located.variables, scope.data))
     term = Term(
         located.arrays,
         operator,
@@ -214,6 +229,7 @@ def _make_term(
         replicate=as_labels(
             sources.column("replicate", replicate), "replicate", scope.data, term.n
         ),
+        by=_multiplier(sources.column("by", either(by=by, weights=weights)), scope, term.n),
         W=None if W is None else numbers(W, "W"),
         fix_W=fix_W,
         fix_K=flag(fix_K, "fix_K") or flag(fix_theta_K, "fix_theta_K"),
@@ -274,6 +290,17 @@ def _group_labels(which_group: ArrayLike | None) -> list[str] | None:
     if which_group is None:
         return None
     return [label(group) for group in np.ravel(which_group).tolist()]
+
+
+def _multiplier(by: ColumnLike | None, scope: Scope, n_rows: int) -> np.ndarray | None:
+    if by is None:
+        return None
+    column = as_column(by, "by", scope.data, n_rows)
+    if is_textual(column):
+        raise ValueError("by must be numeric; for a copy in each level of a factor, use replicate=")
+    if not real(column).any():
+        raise ValueError("by is 0 in every row")
+    return real(column).copy()
 
 
 def _mask(subset: ColumnLike | None, scope: Scope, n_rows: int) -> np.ndarray | None:

@@ -19,6 +19,7 @@ from ngmepy.model.columns import ColumnLike, as_column, as_labels, as_levels
 from ngmepy.model.correlation_index import compute_index_corr_from_map
 from ngmepy.model.maps import read_map
 from ngmepy.model.problem import Problem, Term
+from ngmepy.model.shorthands import shorthand_terms, without_repeated_lines
 from ngmepy.noise.families import ngme_noise
 from ngmepy.operators import re
 from ngmepy.parameters.priors import Prior
@@ -42,11 +43,13 @@ def read_problem(
     groups = as_labels(scope.rows.align(group, "group"), "group", scope.data, n_rows)
     codes, replicates = _replicates(replicate, scope, n_rows)
 
-    effects, X = FixedEffects.fit(formula, scope, n_rows, groups)
     observed = ~np.isnan(y)
+    effects, X = FixedEffects.fit(formula, scope, n_rows, groups, observed)
+    effects, X = without_repeated_lines(effects, X, observed)
     check_full_rank(X if observed.all() else X[observed], effects.names)
 
     terms = [read_term(call, scope, n_rows) for call in formula.latent]
+    terms += shorthand_terms(formula, effects, scope, n_rows)
     terms = [replace(term, group=groups) if term.group is None else term for term in terms]
     labelled = [each for each in (groups, *(term.group for term in terms)) if each is not None]
     if isinstance(family, ngme_noise):

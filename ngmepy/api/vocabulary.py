@@ -23,15 +23,14 @@ from ngmepy.noise import families
 from ngmepy.parameters import priors
 
 _OPERATORS = {
-    name: value
-    for name, value in vars(operators).items()
-    if isinstance(value, type) and issubclass(value, operators.Operator) and name != "Operator"
+    name: kind for name, kind in operators.model_types().items() if name in operators.__all__
 }
 _BY_OWN_NAME = (
     *(families.ngme_noise, families.noise_normal, families.noise_nig, families.noise_gal),
     *(families.noise_normal_nig, families.noise_t, families.noise_skew_t),
     *(priors.priors, priors.ngme_prior, priors.prior_none, priors.prior_normal),
     *(priors.prior_pc_sd, priors.prior_half_cauchy, priors.prior_inv_exponential),
+    priors.prior_pc_nu,
     *(Mesh1D, Mesh2D, fm_mesh_1d, fm_mesh_2d, fm_nonconvex_hull, fm_segm, fm_basis, fm_fem),
     *(compute_index_corr_from_map, ngme_ts_make_A, control_f),
 )

@@ -7,6 +7,7 @@ MAX_VALUES = 100_000_000  # numbers that one expression may create
 MAX_STRINGS = 10_000_000  # strings that one call may create
 MAX_PRODUCTS = 100_000_000_000  # multiplications in one matrix product
 MAX_COLUMNS = 10_000  # columns of a design matrix; the covariance of their effects is dense
+MAX_EFFECTS = 50  # random effects of one level; their covariance then has 1,275 parameters
 MAX_CELLS = 500_000_000  # stored entries of a design matrix
 
 _CONTEXT = 60  # characters shown on either side of a mark

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from _fieldquake.checks import flag, one_of
 from _fieldquake.names import suggest
-from ngmepy.formula import r_sorted
 from ngmepy.formula.r.printing import indent
 from ngmepy.model.problem import Term
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.noise.families import as_noise, ngme_noise
 from ngmepy.operators import Sites, Structure
+from ngmepy.operators.labels import sorted_levels
 from ngmepy.operators.matrices import Matrix, constant, place
 from ngmepy.parameters.priors import attach
+from ngmepy.spec import arguments
 
 NOISE_ROLES = "mu", "sigma", "nu", "sigma_normal"
 """ngme2's order of the parameters of a noise."""
@@ -92,13 +92,22 @@ class Latent:
         cols = A.col
         if A.shape[1] != m:  # it covers one replicate, and serves them all
             cols = cols + A.shape[1] * sites.replicate[A.row]
-        return sparse.csr_array((A.data, (rows[A.row], cols)), (self.term.n, m))
+        values = A.data if self.term.by is None else A.data * self.term.by[rows[A.row]]
+        matrix = sparse.csr_array((values, (rows[A.row], cols)), (self.term.n, m))
+        if self.term.by is not None:
+            matrix.eliminate_zeros()
+        return matrix
 
     def _lay_out_noises(self, n_replicates: int) -> None:
         structure = self.structure
         noises, self.shared = _field_noises(self.term.noise, structure)
         if any(noise.corr_measurement for noise in noises):
             raise ValueError("corr_measurement is for the measurement noise, in family=")
+        if structure.standard_noise and not all(map(_is_standard, noises)):
+            raise ValueError(
+                "this model is Gaussian and has a sigma of its own, so it takes no noise=; write "
+                "sigma= in the model, and its prior as prior=priors(sigma=...)"
+            )
         if len(noises) == 1:
             self.places = [np.arange(len(structure.h))]
         else:
@@ -128,6 +137,9 @@ class Latent:
                 sigma = rows.blocks["sigma"]
                 sigma.fixed = True
                 sigma.hidden = not (structure.field_names or sigma.given)
+                if structure.standard_noise:  # the operator's own parameter has the usual name
+                    sigma.hidden = True
+                    sigma.names = ["noise_sigma"]
             if len(self.noises) == 2:
                 for block in rows.blocks.values():
                     block.names = [f"{structure.field_names[k]}.{name}" for name in block.names]
@@ -182,6 +194,8 @@ class Latent:
     def describe(self, values: Values) -> list[str]:
         """Return the printed lines."""
         lines = self.structure.describe(self.theta(values))
+        if self.structure.standard_noise:
+            return lines
         if len(self.noises) == 1:
             return lines + self.noises[0].describe(values)
         kind = BIVARIATE_TYPES[self.noises[0].noise.single_V, self.shared]
@@ -225,21 +239,18 @@ def _rows(term: Term, n_fitted: int) -> np.ndarray:
 
 def _nested_replicates(own: np.ndarray, outer: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Split the `outer` replicates by a term's `own` labels; return the codes and the labels."""
-    codes, names = pd.factorize(own)
-    as_numbers = pd.to_numeric(names, errors="coerce")
-    if np.isfinite(as_numbers).all():
-        ordered = names[np.argsort(as_numbers)].tolist()
-    else:
-        ordered = r_sorted(names.tolist())
-    codes = pd.Index(ordered).get_indexer(names)[codes]
+    codes, names = sorted_levels(own)
     present, nested = np.unique(outer * len(names) + codes, return_inverse=True)
-    return nested, [ordered[key % len(names)] for key in present]
+    return nested, names[present % len(names)].tolist()
 
 
 def _sites(
     term: Term, rows: np.ndarray, replicate: np.ndarray, labels: list[str], n_fitted: int
 ) -> Sites:
     """Return what the operator needs to know of the term and its `rows`."""
+    if term.model.spans_replicates:
+        replicate = np.zeros_like(replicate)
+        labels = labels[:1]
     if term.replicate is not None:
         replicate, labels = _nested_replicates(term.replicate, replicate)
     n_map = len(term.maps[0])
@@ -263,11 +274,17 @@ def _sites(
         plain_nodes=by_node or term.model.uses_group,
         normal=all(each.law is None for each in noises),
     )
+    if term.by is not None:
+        sites.refuse(~np.isfinite(term.by[rows]), "by is missing or infinite")
     columns = [column for each in maps for column in each.reshape(len(rows), -1).T]
     for name, column in zip(term.map_columns or ["the map"] * len(columns), columns, strict=True):
         if column.dtype.kind == "f":
             sites.refuse(~np.isfinite(column), f"{name} is missing or infinite")
     return sites
+
+
+def _is_standard(noise: ngme_noise) -> bool:
+    return noise.law is None and arguments(noise) == arguments(as_noise("normal"))
 
 
 def _given_noises(term: Term) -> list[ngme_noise]:

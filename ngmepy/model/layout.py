@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ngmepy.model.latent import Latent
 from ngmepy.model.problem import Problem, Term
+from ngmepy.model.sharing import tie_likes, with_likes_written_out
 
 
 def lay_out(problem: Problem) -> list[Latent]:
@@ -12,7 +13,11 @@ def lay_out(problem: Problem) -> list[Latent]:
     latents = []
     for term in problem.terms:
         with _naming(term):
-            latents.append(Latent(term, problem.replicate, problem.replicates, problem.n_fitted))
+            whole = with_likes_written_out(term, problem.terms)
+            latents.append(Latent(whole, problem.replicate, problem.replicates, problem.n_fitted))
+    for term in problem.terms:
+        with _naming(term):
+            tie_likes(term, problem.terms, latents)
     return latents
 
 

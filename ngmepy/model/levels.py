@@ -96,6 +96,9 @@ def level_spreads(latents: Sequence[Latent], observed: np.ndarray, y: np.ndarray
         own = np.full(latent.free.shape[1], y.std() or 1.0)
         for free, rows in _walks(latent, observed):
             own[free.indices] = y[rows].std() or y.std() or 1.0
+        by = latent.term.by
+        if by is not None:  # the level is then a slope, in the units of y over those of `by`
+            own /= np.sqrt(np.nanmean(by[observed] ** 2))
         spreads.append(own)
     return np.concatenate(spreads)
 

@@ -21,6 +21,8 @@ for a product of two models, a pair of these."""
 MapArrays: TypeAlias = Any
 """An array of numbers or labels with a row for each row of the data, or a pair of such arrays."""
 
+_COORDINATE = "the coordinate "  # before a column's name in a message
+
 
 class _Column(NamedTuple):
     name: str
@@ -90,6 +92,11 @@ class Map(NamedTuple):
         return self.arrays
 
     @property
+    def variables(self) -> tuple[str, ...]:
+        """The first column of each part, as it was written."""
+        return tuple(columns[0].name.removeprefix(_COORDINATE) for columns in self.parts)
+
+    @property
     def names(self) -> list[str]:
         """What to call each column in a message."""
         return [column.name for columns in self.parts for column in columns]
@@ -113,6 +120,8 @@ def _names_of_halves(written: Expression | None) -> Sequence[str]:
 
 def _columns(value: MapLike, name: str, evaluator: Evaluator) -> list[_Column]:
     """Split a formula, a table or a matrix into its columns."""
+    if isinstance(value, str) and value.lstrip().startswith("~"):
+        value = Expression(value)
     if isinstance(value, Expression):
         return _columns_of_formula(value, evaluator)
     if isinstance(value, Mapping):
@@ -122,7 +131,7 @@ def _columns(value: MapLike, name: str, evaluator: Evaluator) -> list[_Column]:
         return [_Column(name, axis) for axis in point_coordinates(value, name).T]
     value = from_python(value)
     if isinstance(value, pd.DataFrame):
-        table = [_columns(each, f"the coordinate {key}", evaluator) for key, each in value.items()]
+        table = [_columns(each, f"{_COORDINATE}{key}", evaluator) for key, each in value.items()]
         columns = [column for each in table for column in each]
     else:
         array = np.atleast_1d(np.array(value))
@@ -137,7 +146,7 @@ def _columns(value: MapLike, name: str, evaluator: Evaluator) -> list[_Column]:
 def _columns_of_formula(formula: Expression, evaluator: Evaluator) -> list[_Column]:
     columns: list[_Column] = []
     for node in formula.coordinates():
-        columns += _columns(evaluator.variable(node), f"the coordinate {node.text}", evaluator)
+        columns += _columns(evaluator.variable(node), f"{_COORDINATE}{node.text}", evaluator)
         found = len(columns[-1].values)
         expected = len(columns[0].values)
         if found != expected:
@@ -151,7 +160,7 @@ def _columns_of_matrix(matrix: np.ndarray, name: str, given: Sequence[str] | Non
     columns = []
     for position, values in enumerate(matrix.T):
         if given and given[position]:
-            own_name = f"the coordinate {given[position]}"
+            own_name = f"{_COORDINATE}{given[position]}"
         else:
             own_name = f"column {position + 1} of {name}"
         columns.append(_column(values, own_name))

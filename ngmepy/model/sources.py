@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ngmepy.formula import Expression, Scope
+from ngmepy.formula import Expression, ModelMatrix, Scope
+from ngmepy.formula.design.bars import RandomEffects
 from ngmepy.formula.design.memory import Functions, Memory, Recorder, Replayer
 from ngmepy.formula.design.saved import Json, restoring
 from ngmepy.formula.r.evaluator import Evaluator
@@ -43,7 +44,7 @@ class Sources:
         return found
 
     def column(self, argument: str, value: Value) -> Value:
-        """Return "group", "replicate" or "subset" as given, or its value if it is R text."""
+        """Return "group", "replicate", "subset" or "by" as given, or its value if it is R text."""
         evaluator = self._evaluator()
         found = _read_column(value, argument, evaluator)
         self._keep(argument, value, evaluator)
@@ -68,7 +69,7 @@ class Sources:
 def at_new_rows(
     term: Term, argument: str, data: pd.DataFrame | None, functions: Functions | None
 ) -> Any:
-    """Return a term's "map", "group", "replicate" or "subset" on new data.
+    """Return a term's "map", "group", "replicate", "subset" or "by" on new data.
 
     Returns
     -------
@@ -81,6 +82,12 @@ def at_new_rows(
         return None
     if isinstance(source, str):
         return _from_bare_text(term, argument, Expression(source), data)
+    if "random_effects" in source:
+        effects = RandomEffects.from_dict(source["random_effects"], functions)
+        return tuple(effects.transform(Scope(data), len(data)))
+    if "matrix" in source:
+        matrix = ModelMatrix.from_dict(source["matrix"], functions).sparse(Scope(data), len(data))
+        return matrix[:, source["column"]].toarray()
     with restoring():
         expression = Expression(source["text"])
         memory = Memory.from_dict(source["memory"], functions)

@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from _fieldquake.arrays import ragged_range
 from _fieldquake.checks import number, numbers, whole
@@ -16,7 +15,7 @@ from ngmepy.operators.matrices import Matrix
 from ngmepy.operators.nodes import Nodes
 from ngmepy.operators.sites import Sites
 from ngmepy.parameters import Block, Function, correlation
-from ngmepy.spec import specification
+from ngmepy.spec import either, specification
 
 MAX_ORDER = 100
 """An evaluation costs the cube of the order, as each coefficient has a derivative of the band."""
@@ -261,6 +260,8 @@ class ar1(Operator):
         As for `ar`.
     rho : float, optional
         Between -1 and 1; 0 in a simulation, and chosen from the data to start a fit.
+    theta_K : float, optional
+        2 artanh(rho), in place of `rho`.
 
     Returns
     -------
@@ -277,19 +278,12 @@ class ar1(Operator):
     integer: ClassVar[bool] = True
     mesh: MeshLike = None
     rho: float | None = None
-
-    @property
-    def C(self) -> sparse.csr_array:
-        """The matrix with -1 below the diagonal, so that K = rho C + G."""
-        return -sparse.eye_array(len(self.h), k=-1, format="csr")
-
-    @property
-    def G(self) -> sparse.csr_array:
-        """The diagonal of K."""
-        return sparse.diags_array(self.K.diagonal(), format="csr")
+    theta_K: float | None = None
 
     def build(self, sites: Sites) -> Structure:
-        rho = None if self.rho is None else number(self.rho, "rho", -1, 1)
+        from_theta = None if self.theta_K is None else np.tanh(number(self.theta_K, "theta_K") / 2)
+        given = either(rho=self.rho, theta_K=from_theta)
+        rho = None if given is None else number(given, "rho", -1, 1)
         structure = ar(self.mesh, rho, 1).build(sites)
         structure.blocks[0].names = ["rho"]
         return structure

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from _fieldquake.checks import one_of
 from ngmepy.formula.r.printing import assignment, indent
+from ngmepy.linalg import Gram
 from ngmepy.linalg.square import solve_square
 from ngmepy.operators.domain import Domain, MeshLike
 from ngmepy.operators.matrices import Matrix
-from ngmepy.operators.sites import Sites
+from ngmepy.operators.parts import PARTS, OperatorParts
+from ngmepy.operators.sites import FittedMap, Sites
 from ngmepy.parameters import Block, Function, identity, natural, stack
 from ngmepy.spec import SPECIFICATIONS, arguments, call_text
+
+_PARTS = PARTS - {"mesh", "first", "second"}  # these are arguments, which only some models have
 
 
 @dataclass
@@ -26,8 +30,9 @@ class Structure:
     ----------
     title : str
     K : Matrix
+        Square, or with `standard_noise` perhaps tall. Then x has the precision K' diag(1 / h) K.
     logdet : callable
-        log |det K|.
+        log |det K|; for a tall K, half of log det K' diag(1 / h) K plus half the sum of log h.
     h : ndarray
         The mean of V in each row of K.
     blocks : list of Block
@@ -44,6 +49,10 @@ class Structure:
         Whether one noise, given for two fields, has one set of parameters.
     own_scale : bool
         Whether theta sets the scale of the field, so that sigma is held.
+    standard_noise : bool
+        Whether the model is Gaussian by definition, so that its noise is normal with sigma 1.
+    parts : tuple of Structure
+        The two sub-models of a product or a pair.
     log_h : callable, optional
         The logarithm of a factor on h.
     lines : callable, optional
@@ -80,6 +89,8 @@ class Structure:
     solver: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     free: sparse.csr_array | None = None
     roughness: float = 1.0
+    standard_noise: bool = False
+    parts: tuple["Structure", ...] = ()
 
     def __post_init__(self) -> None:
         if self.replicate is None:
@@ -104,10 +115,15 @@ class Structure:
         return self.K.at(theta) if self.stencil is None else self.stencil
 
     def solve(self, theta: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Return K^-1 noise, for `noise` with a column for each draw."""
+        """Return K^-1 noise, with a column for each draw; by least squares if K is tall."""
         if self.solver:
             return self.solver(theta, noise)
-        return solve_square(self.K.pattern, self.K(theta), noise)
+        height, width = self.K.shape
+        if height == width:
+            return solve_square(self.K.pattern, self.K(theta), noise)
+        gram = Gram(self.K.pattern)
+        gram.factorize(self.K(theta), 1 / self.h)
+        return np.apply_along_axis(lambda draw: gram.regress(draw.copy()), 0, noise)
 
     def lift(self, theta: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Return W = Z x."""
@@ -153,6 +169,25 @@ class Operator:
     bivariate: ClassVar[bool] = False
     """Whether the model has two fields."""
 
+    spans_replicates: ClassVar[bool] = False
+    """Whether all replicates share one copy of the field."""
+
+    takes_tables: ClassVar[bool] = False
+    """Whether the arguments describe named nodes, so that they are not matched to the rows."""
+
+    listed: ClassVar[bool] = True
+    """Whether users name the model in ``f()``, as opposed to a formula writing it in short."""
+
+    def for_map(self, map: FittedMap) -> "Operator":
+        """Return the model in plain values that a fit can save, with its nodes named as in `map`.
+
+        Returns
+        -------
+        Operator
+            The one to `build`.
+        """
+        return self
+
     def build(self, sites: Sites) -> Structure:
         """Return the model laid out for `sites`.
 
@@ -171,7 +206,7 @@ class Operator:
     @cached_property
     def alone(self) -> Structure:
         """The model laid out on its own mesh."""
-        return self.build(Sites.nowhere())
+        return self.for_map(FittedMap()).build(Sites.nowhere())
 
     @property
     def K(self) -> sparse.csr_array:
@@ -182,6 +217,14 @@ class Operator:
     def h(self) -> np.ndarray:
         """The mean of the mixing variable at each node."""
         return self.alone.h_at(self.alone.theta)
+
+    if not TYPE_CHECKING:  # so that a misspelt attribute still fails the type check
+
+        def __getattr__(self, name: str) -> Any:
+            """Return one of ngme2's parts, such as ``theta_K``, of a model that has its mesh."""
+            if name not in _PARTS:
+                raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+            return getattr(OperatorParts(self, self.alone, self.alone.theta), name)
 
     def __getstate__(self) -> dict[str, Any]:
         return arguments(self)
@@ -198,7 +241,8 @@ ModelLike: TypeAlias = str | Operator | type[Operator] | Mapping[Any, Any] | lis
 
 def model_types() -> dict[str, type[Operator]]:
     """Return the operators by name."""
-    return {name: kind for name, kind in SPECIFICATIONS.items() if issubclass(kind, Operator)}
+    kinds = SPECIFICATIONS.items()
+    return {name: kind for name, kind in kinds if issubclass(kind, Operator) and kind.listed}
 
 
 def as_operator(model: ModelLike, **options: Any) -> Operator:

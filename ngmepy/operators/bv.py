@@ -146,6 +146,11 @@ class _Bivariate(Operator):
             raise ValueError(
                 "a sub-model cannot be a product; make the bivariate model a factor of tp"
             )
+        if any(model.takes_tables for model in fields.values()):
+            raise ValueError(
+                "a sub-model cannot be stated by a graph or a precision; give each field a term "
+                "of its own, with which_group="
+            )
         sites = replace(sites, integer=any(model.integer for model in fields.values()))
         parts = {name: model.build(sites) for name, model in fields.items()}
         first, second = parts.values()
@@ -182,6 +187,7 @@ class _Bivariate(Operator):
             lines=pair.lines,
             theta_K=pair.theta_K,
             free=side_by_side_free(first, second),
+            parts=(first, second),
         )
 
     def _matern(
@@ -201,9 +207,9 @@ class _Bivariate(Operator):
                 )
             alphas.append(model.alpha)
 
-        def gain(k: int, log_sd: complex, log_kappa: np.ndarray) -> complex:
+        def gain(k: int, log_sd: complex, own: np.ndarray) -> complex:
             dim = structure.domain.loc.ndim
-            return unit_variance_scale(np.exp(log_kappa[0]), alphas[k], dim) / np.exp(log_sd)
+            return unit_variance_scale(np.exp(own[-1]), alphas[k], dim) / np.exp(log_sd)
 
         structure = self._join(sites, title, angle, _scales("sd", sds, shift=1), gain)
         return structure

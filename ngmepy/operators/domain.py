@@ -60,12 +60,15 @@ class Domain(Nodes):
         Those of a product model.
     time_step : str, optional
         What one unit of `loc` stands for, where the map held dates.
+    labels : ndarray of str, optional
+        The level or region of each node, where nodes have names and `loc` only counts them.
     """
 
     A: sparse.csr_array
     given: list[Mesh] | None = None
     factors: "tuple[Domain, Domain] | None" = None
     time_step: str | None = None
+    labels: np.ndarray | None = None
 
     @classmethod
     def of(

@@ -1,5 +1,6 @@
 """Matern fields as solutions of (kappa^2 - Laplacian)^(alpha / 2) W = noise."""
 
+from dataclasses import replace
 from functools import partial
 from math import gamma
 from typing import TypeVar
@@ -10,13 +11,16 @@ from scipy import sparse
 
 from _fieldquake.checks import number, one_of
 from ngmepy.formula.r.printing import assignment, r_format
+from ngmepy.operators.anisotropy import angle, anisotropy_block, elongation, metric
+from ngmepy.operators.barrier import RANGE_FRACTION, BarrierLike, plain_barrier
 from ngmepy.operators.base import Operator, Structure
 from ngmepy.operators.beyond import continue_beyond
 from ngmepy.operators.domain import Domain, MeshLike
-from ngmepy.operators.matrices import Matrix, constant, diagonal, log_determinant
+from ngmepy.operators.elements import Elements, planar_elements
+from ngmepy.operators.matrices import Matrix, combination, constant, diagonal, log_determinant
 from ngmepy.operators.rational import fractional_power
-from ngmepy.operators.sites import Sites
-from ngmepy.parameters import Block, Function, linear, scalar
+from ngmepy.operators.sites import FittedMap, Sites
+from ngmepy.parameters import Block, Function, linear, scalar, spans
 from ngmepy.spec import either, specification
 
 MAX_ALPHA = 4
@@ -68,6 +72,20 @@ class matern(Operator):
         The degree of the numerator of the approximation.
     theta_K, B_K : array_like, optional
         Older names of `theta_kappa` and `B_kappa`.
+    anisotropy : bool or (float, float)
+        True lets the range depend on the direction: G holds the integrals of grad' H grad, where
+        H is symmetric with determinant 1. A pair gives the longest range over the shortest, and
+        the direction of the longest in degrees anticlockwise from the first coordinate.
+    barrier : polygons or array_like of bool, optional
+        Land that the correlation must go round, or a mask of its triangles. With f the
+        `range_fraction`, those count f^2 times in G and in h, and L has the full mass matrix.
+    range_fraction : float
+        The range within the barrier, as a share of that outside.
+    like : str, optional
+        The name of another term, whose Matern field has the same parameters but for the noise's.
+        All arguments are then that field's, and so is the mesh unless one is given.
+    map : array_like, optional
+        As in ngme2, the nodes on a line, which serve only if there is no `mesh`.
 
     Returns
     -------
@@ -80,6 +98,9 @@ class matern(Operator):
 
     Bolin (2014). Spatial Matern fields driven by non-Gaussian noise. Scandinavian Journal of
     Statistics 41, 557-579.
+
+    Bakka, Vanhatalo, Illian, Simpson and Rue (2019). Non-stationary Gaussian models with physical
+    barriers. Spatial Statistics 29, 268-288.
     """
 
     mesh: MeshLike = None
@@ -91,18 +112,25 @@ class matern(Operator):
     B_kappa: ArrayLike | None = None
     theta_K: ArrayLike | None = None
     B_K: ArrayLike | None = None
+    anisotropy: bool | ArrayLike = False
+    barrier: BarrierLike = None
+    range_fraction: float = RANGE_FRACTION
+    like: str | None = None
+    map: MeshLike = None
 
     @property
-    def C(self) -> sparse.csr_array:
-        """The lumped mass matrix of the mesh."""
-        return sparse.diags_array(self.h, format="csr")
+    def own_mesh(self) -> MeshLike:
+        """The mesh that was given under either name."""
+        return self.map if self.mesh is None else self.mesh
 
-    @property
-    def G(self) -> sparse.csr_array:
-        """The stiffness matrix of the mesh."""
-        return self.alone.domain.fem()[1]
+    def for_map(self, map: FittedMap) -> "matern":
+        return self if self.barrier is None else replace(self, barrier=plain_barrier(self.barrier))
 
     def build(self, sites: Sites) -> Structure:
+        if self.like is not None:
+            raise ValueError("like= needs a formula, and a field that stands alone or in tp()")
+        if self.barrier is None and self.range_fraction != RANGE_FRACTION:
+            raise ValueError("range_fraction needs barrier=")
         lay_out = partial(self._on, n_replicates=sites.n_replicates)
         if not sites.fitted.all() and sites.map.ndim == 1 and not sites.integer:
             fitted = self._domain(sites.take(sites.settled()))
@@ -111,7 +139,7 @@ class matern(Operator):
         return lay_out(self._domain(sites))
 
     def _domain(self, sites: Sites) -> Domain:
-        return Domain.of(self.mesh, sites, "never", (1, 2), smooth=True)
+        return Domain.of(self.own_mesh, sites, "never", (1, 2), smooth=True)
 
     @property
     def _has_whole_power(self) -> bool:
@@ -133,7 +161,7 @@ class matern(Operator):
         return 2 ** (1 - s) / special.gamma(s) * scaled**s * special.kv(s, scaled)
 
     def _blocks(self, domain: Domain, n_replicates: int) -> list[Block]:
-        """Return the block of alpha, if that is estimated, and that of kappa."""
+        """Return the blocks of alpha and of the anisotropy, if there are any, and that of kappa."""
         dim = domain.loc.ndim
         alpha = self.alpha
         if not self._has_whole_power:
@@ -144,18 +172,22 @@ class matern(Operator):
         kappa = linear("kappa", start, basis, domain.n, np.exp, n_replicates)
         guesses = np.sqrt(8 * alpha - 4 * dim) / domain.lengths()
         kappa.guesses = [kappa.constant(np.log(each)) for each in guesses]
+        directions = anisotropy_block(self.anisotropy)
+        shape = [kappa] if directions is None else [directions, kappa]
         if self.fix_alpha:
-            return [kappa]
+            return shape
         if alpha == 2:
             alpha += OFF_WHOLE
         logit = np.log((alpha - dim / 2) / (MAX_ALPHA - alpha))
         link = partial(self._smoothness, dim)
-        return [scalar("alpha", logit, link=link, reach=ALPHA_REACH), kappa]
+        return [scalar("alpha", logit, link=link, reach=ALPHA_REACH), *shape]
 
     def _on(self, domain: Domain, n_replicates: int) -> Structure:
-        c, G = domain.fem()
         blocks = self._blocks(domain, n_replicates)
         kappa = blocks[-1]
+        places = dict(zip([block.role for block in blocks], spans(blocks), strict=True))
+        directions = places.get("anisotropy")
+        c, mass, stiffness = self._elements(domain, kappa, directions is not None)
         smoothness = partial(self._smoothness, domain.loc.ndim)
 
         def kappa_squared(theta: np.ndarray) -> np.ndarray:
@@ -163,11 +195,20 @@ class matern(Operator):
 
         def lines(theta: np.ndarray) -> list[str]:
             shown = [] if self._has_whole_power else [assignment("alpha", smoothness(theta))]
+            if directions:
+                shown.append(assignment("ratio of ranges", elongation(theta[directions]) ** 2))
+                shown.append(assignment("angle", angle(theta[directions])))
             if kappa.basis is None:
                 return [*shown, assignment("kappa", np.exp(theta[-1]))]
             return [*shown, f" theta_K =  {' '.join(r_format(theta[-len(kappa) :], 2))} "]
 
-        L = diagonal(domain.n, lambda theta: kappa_squared(theta) * c) + constant(G)
+        def H(theta: np.ndarray) -> np.ndarray:
+            return metric(theta[directions]) if directions else np.ones(1)
+
+        if kappa.basis is None:
+            L = combination([mass, *stiffness], lambda t: np.append(kappa_squared(t), H(t)))
+        else:
+            L = diagonal(domain.n, lambda t: kappa_squared(t) * c) + combination(stiffness, H)
         if self._has_whole_power:
             K, logdet = self._whole_power(L, c)
             return Structure("Matern", K, logdet, c, blocks, domain, lines=lines)
@@ -180,6 +221,19 @@ class matern(Operator):
         K, Z = fractional_power(L, c, lowest, lambda theta: smoothness(theta) / 2, order)
         logdet = log_determinant(K, definite=True)
         return Structure("Matern", K, logdet, c, blocks, domain, Z, lines=lines)
+
+    def _elements(self, domain: Domain, kappa: Block, directional: bool) -> Elements:
+        """Return h, and the matrices of which L is a combination."""
+        if self.barrier is None and not directional:
+            c, G = domain.fem()
+            return Elements(c, sparse.diags_array(c), [G])
+        if domain.loc.ndim == 1:
+            raise ValueError("anisotropy and barrier need a mesh in the plane")
+        is_plain = self.fix_alpha and self.alpha == 2 and kappa.basis is None
+        if self.barrier is not None and not is_plain:
+            raise ValueError("a barrier needs alpha = 2 and one kappa")
+        fraction = number(self.range_fraction, "range_fraction", 0)
+        return planar_elements(domain.meshes, self.barrier, fraction, directional)
 
     def _whole_power(self, L: Matrix, c: np.ndarray) -> tuple[Matrix, Function]:
         """Return L or L C^-1 L, and its log-determinant."""

@@ -1,11 +1,13 @@
 """The rows that a term applies to, and what the rest of the term demands of its nodes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from _fieldquake.text import name_rows
+from ngmepy.formula.r.values import as_text
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,42 @@ class Sites:
         has_fitted = np.bincount(self.replicate[self.fitted], minlength=self.n_replicates) > 0
         return self.fitted | ~has_fitted[self.replicate]
 
-    def refuse(self, bad: np.ndarray, reason: str) -> None:
+    def refuse(self, bad: np.ndarray, reason: str, advice: str = "") -> None:
         """Raise an error that names the `bad` rows, if there are any."""
         if bad.any():
-            raise ValueError(f"{reason} in {name_rows(self.rows[bad])}")
+            message = f"{reason} in {name_rows(self.rows[bad])}"
+            raise ValueError(f"{message}; {advice}" if advice else message)
+
+
+class FittedMap(NamedTuple):
+    """The map of the data that are fitted, for a model that matches named nodes to it.
+
+    Attributes
+    ----------
+    values : ndarray, a pair of them for a product model, or None
+    names : tuple of str
+        The map as written, or each of the pair.
+    data : DataFrame, optional
+    """
+
+    values: Any = None
+    names: tuple[str, ...] = ()
+    data: pd.DataFrame | None = None
+
+    @property
+    def name(self) -> str | None:
+        """The map as written."""
+        return self.names[0] if self.names else None
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """The labels that occur, as text."""
+        values = pd.unique(np.ravel([] if self.values is None else self.values))
+        return as_text(values[~pd.isna(values)])
+
+    def pair(self) -> tuple["FittedMap", "FittedMap"]:
+        """Return the maps of the two factors of a product."""
+        first, second = self.values or (None, None)
+        return FittedMap(first, self.names[:1], self.data), FittedMap(
+            second, self.names[1:], self.data
+        )

@@ -1,6 +1,8 @@
 """Separable models: the tensor product of two operators."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +13,7 @@ from ngmepy.operators.base import ModelLike, Operator, Structure, as_operator, s
 from ngmepy.operators.domain import Domain, MeshLike
 from ngmepy.operators.matrices import Matrix, eye
 from ngmepy.operators.nodes import check_size
-from ngmepy.operators.sites import Sites
+from ngmepy.operators.sites import FittedMap, Sites
 from ngmepy.parameters import spans
 from ngmepy.spec import specification
 
@@ -60,8 +62,8 @@ class _Factors:
     def __init__(self, first: Structure, second: Structure) -> None:
         self.first = first
         self.second = second
-        self.m = len(first.h)
-        self.n = len(second.h)
+        self.m, self.first_width = first.K.shape
+        self.n, self.second_width = second.K.shape
         self.head, self.tail = spans([first.theta, second.theta])
 
     def kron(self, first: Matrix, second: Matrix) -> Matrix:
@@ -72,7 +74,9 @@ class _Factors:
         """Return the product's Z, unless it is the identity."""
         if self.first.Z is None and self.second.Z is None:
             return None
-        return self.kron(self.first.Z or eye(self.m), self.second.Z or eye(self.n))
+        return self.kron(
+            self.first.Z or eye(self.first_width), self.second.Z or eye(self.second_width)
+        )
 
     def field_of(self) -> np.ndarray | None:
         """Return the field of each row, if a factor is bivariate."""
@@ -86,16 +90,22 @@ class _Factors:
         """Return log |det K|."""
         first = self.first.logdet(theta[self.head])
         second = self.second.logdet(theta[self.tail])
-        return self.n * first + self.m * second
+        return self.second_width * first + self.first_width * second + self._spare_log_h
+
+    @cached_property
+    def _spare_log_h(self) -> float:
+        """Half the sum of log h over the rows that a tall factor has beyond its columns."""
+        of_first = (self.n - self.second_width) * np.log(self.first.h).sum()
+        of_second = (self.m - self.first_width) * np.log(self.second.h).sum()
+        return float(of_first + of_second) / 2
 
     def solve(self, theta: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Return K^-1 noise, by solving along one index and then along the other."""
-        m = self.m
-        n = self.n
-        x = self.first.solve(theta[self.head], noise.reshape(m, -1))
-        x = x.reshape(m, n, -1).swapaxes(0, 1)
-        x = self.second.solve(theta[self.tail], x.reshape(n, -1))
-        return x.reshape(n, m, -1).swapaxes(0, 1).reshape(m * n, -1)
+        x = self.first.solve(theta[self.head], noise.reshape(self.m, -1))
+        x = x.reshape(self.first_width, self.n, -1).swapaxes(0, 1)
+        x = self.second.solve(theta[self.tail], x.reshape(self.n, -1))
+        x = x.reshape(self.second_width, self.first_width, -1).swapaxes(0, 1)
+        return x.reshape(self.first_width * self.second_width, -1)
 
     def lines(self, theta: np.ndarray) -> list[str]:
         """Return the printed lines."""
@@ -134,13 +144,31 @@ class tp(Operator):
     def uses_group(self) -> bool:
         return as_operator(self.first).uses_group or as_operator(self.second).uses_group
 
+    @property
+    def factors(self) -> list[Operator]:
+        """The two factors, each with its mesh."""
+        return list(map(sub_model, (self.first, self.second), mesh_pair(self.mesh)))
+
+    def for_map(self, map: FittedMap) -> "tp":
+        changes = {}
+        for name, own in zip(("first", "second"), map.pair(), strict=True):
+            given = as_operator(getattr(self, name))
+            plain = given.for_map(own)
+            if plain is not given:
+                changes[name] = plain
+        return replace(self, **changes) if changes else self
+
     def _factors(self, sites: Sites) -> tuple[Structure, Structure]:
-        models = list(map(sub_model, (self.first, self.second), mesh_pair(self.mesh)))
+        models = self.factors
         if any(model.product for model in models):
             raise ValueError("a factor cannot be a product itself")
         first, second = (model.build(own) for model, own in zip(models, sites.pair(), strict=True))
         if first.field_names and second.field_names:
             raise ValueError("only one factor can be bivariate")
+        if first.standard_noise and second.standard_noise:  # each has a sigma, and one will do
+            spare = second.blocks[0]
+            spare.fixed = True
+            spare.hidden = not spare.given
         return first, second
 
     def build(self, sites: Sites) -> Structure:
@@ -164,4 +192,6 @@ class tp(Operator):
             theta_K=factors.theta_K,
             solver=factors.solve,
             roughness=first.roughness * second.roughness,
+            standard_noise=first.standard_noise or second.standard_noise,
+            parts=(first, second),
         )

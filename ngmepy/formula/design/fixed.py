@@ -1,6 +1,6 @@
-"""The fixed part of a model: plain terms, ``fe()`` terms and offsets."""
+"""The fixed part of a model: plain terms, ``fe()`` terms, offsets and smooths' unpenalised part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,8 @@ from ngmepy.formula.design.matrix import ModelMatrix
 from ngmepy.formula.design.memory import Functions, Memory, Recorder, Replayer
 from ngmepy.formula.design.parts import Call, Formula
 from ngmepy.formula.design.saved import Json, plain, restoring
+from ngmepy.formula.design.smooth_calls import split_smooths
+from ngmepy.formula.design.smooths import Smooth
 from ngmepy.formula.design.variable import Rows, read_column
 from ngmepy.formula.errors import MAX_COLUMNS, FormulaError, check_size
 from ngmepy.formula.r.deparse import deparse
@@ -52,10 +54,16 @@ class FixedEffects:
     groups: list[Label]  # of the training data, where an fe() term needs them
     offsets: list[Node]
     memory: Memory  # of the offsets
+    smooths: list[Smooth] = field(default_factory=list)
 
     @classmethod
     def fit(
-        cls, formula: Formula, scope: Scope, n_rows: int, group: ArrayLike | None = None
+        cls,
+        formula: Formula,
+        scope: Scope,
+        n_rows: int,
+        group: ArrayLike | None = None,
+        observed: np.ndarray | None = None,
     ) -> tuple["FixedEffects", sparse.csr_array]:
         """Learn the encoding from the training data.
 
@@ -67,29 +75,38 @@ class FixedEffects:
             The length that every covariate must have.
         group : array_like, optional
             Each row's label, for the ``which_group`` of ``fe()`` terms.
+        observed : ndarray of bool, optional
+            The rows with a response, from which the smooths take their bases.
 
         Returns
         -------
         effects : FixedEffects
         X : csr_array
-            The columns of the plain terms, then those of each ``fe()``. Its rank is not checked.
+            The columns of the plain terms, then those of each ``fe()`` and of each smooth. Its
+            rank is not checked.
         """
         # As in R, an offset that is written twice counts once.
         offsets = {deparse(node): node for node in formula.fixed.special["offset"]}
         effects = cls([], [], list(offsets.values()), Memory())
-        entries = effects._learn_block(formula.fixed, None, scope, n_rows, None)
+        plain_terms, calls = split_smooths(formula.fixed, scope)
+        entries = effects._learn_block(plain_terms, None, scope, n_rows, None)
         for node in formula.fixed.special["fe"]:
             terms, which_group = _read_fe(Call(node), scope)
             which, rows = effects._learn_rows(which_group, scope, n_rows, group)
             entries += effects._learn_block(terms, which, scope, n_rows, rows)
+        X = side_by_side(entries, n_rows)
+        rows = np.ones(n_rows, bool) if observed is None else observed
+        splines = [call for call in calls if not call.is_random_effect]
+        effects.smooths = [Smooth.fit(call, scope, n_rows, rows) for call in splines]
         check_size(len(effects.names), MAX_COLUMNS, "columns in the design matrix")
         effects._sum_offsets(Recorder(scope, n_rows, effects.memory), n_rows)
-        return effects, side_by_side(entries, n_rows)
+        return effects, _beside(X, [smooth.columns() for smooth in effects.smooths])
 
     @cached_property
     def names(self) -> list[str]:
         """The names of the columns."""
-        return [name + self._suffix(block) for block in self.blocks for name in block.matrix.names]
+        names = [name + self._suffix(block) for block in self.blocks for name in block.matrix.names]
+        return names + [name for smooth in self.smooths for name in smooth.names]
 
     @property
     def terms(self) -> dict[str, slice]:
@@ -99,6 +116,11 @@ class FixedEffects:
         for block in self.blocks:
             for name, width in block.matrix.widths.items():
                 terms[name + self._suffix(block)] = slice(first, first + width)
+                first += width
+        for smooth in self.smooths:
+            for part in smooth.parts:
+                width = sum(name is not None for name in part.columns)
+                terms[part.name] = slice(first, first + width)
                 first += width
         return terms
 
@@ -122,7 +144,8 @@ class FixedEffects:
                 entries += [term.spread(rows, n_rows) for term in terms]
             else:  # the covariates of a group without rows need not be given
                 entries.append(Entries.of_zeros(len(block.matrix.names)))
-        return side_by_side(entries, n_rows)
+        of_smooths = [smooth.columns(smooth.inputs(scope, n_rows)) for smooth in self.smooths]
+        return _beside(side_by_side(entries, n_rows), of_smooths)
 
     def offset(self, scope: Scope, n_rows: int) -> np.ndarray:
         """Return the sum of the ``offset()`` terms in each row of new data: zeros if none."""
@@ -141,6 +164,7 @@ class FixedEffects:
             "groups": self.groups,
             "offsets": [node.text for node in self.offsets],
             "memory": self.memory.to_dict(),
+            "smooths": [smooth.to_dict() for smooth in self.smooths],
         }
 
     @classmethod
@@ -153,7 +177,8 @@ class FixedEffects:
             ]
             offsets = [parse(text) for text in saved["offsets"]]
             memory = Memory.from_dict(saved["memory"], functions)
-            effects = cls(blocks, list(saved["groups"]), offsets, memory)
+            smooths = [Smooth.from_dict(each, functions) for each in saved.get("smooths", [])]
+            effects = cls(blocks, list(saved["groups"]), offsets, memory, smooths)
             effects.names  # noqa: B018 (checks the blocks against the groups)
         return effects
 
@@ -200,9 +225,15 @@ class FixedEffects:
         return total
 
 
+def _beside(X: sparse.csr_array, others: list[sparse.csr_array]) -> sparse.csr_array:
+    return sparse.hstack([X, *others], format="csr") if others else X
+
+
 def _read_fe(call: Call, scope: Scope) -> tuple[Terms, Expression | None]:
     """Return the terms of an ``fe()`` and its ``which_group``."""
-    given = call.matched(("formula", "which_group"))
+    given = call.matched(("formula", "which_group"), ("which",))
+    if "which" in given and "which_group" in given:
+        raise call.error("which is short for which_group; give only one")
     if "formula" not in given:
         raise call.error('expected fe(~ terms, which_group = "label")')
     formula = given["formula"].evaluate(scope)
@@ -210,7 +241,7 @@ def _read_fe(call: Call, scope: Scope) -> tuple[Terms, Expression | None]:
         formula = Expression(formula)
     if not isinstance(formula, Expression):
         raise given["formula"].error("expected a one-sided formula, such as ~ x + z")
-    return expand(formula.right_side()).plain(), given.get("which_group")
+    return expand(formula.right_side()).plain(), given.get("which_group") or given.get("which")
 
 
 def _group_factor(group: ArrayLike | None, n_rows: int) -> pd.Categorical:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ngmepy.formula.design.entries import Entries, interaction, side_by_side
 from ngmepy.formula.design.memory import Functions, Memory, Recorder, Replayer
@@ -51,6 +52,10 @@ class ModelMatrix:
     def transform(self, scope: Scope, n_rows: int) -> pd.DataFrame:
         """Return the matrix of new data, with the levels and constants of the training data."""
         return self._frame(self.entries(scope, n_rows, None), n_rows)
+
+    def sparse(self, scope: Scope, n_rows: int) -> csr_array:
+        """Return the values of `transform` as a sparse matrix."""
+        return side_by_side(self.entries(scope, n_rows, None), n_rows)
 
     @classmethod
     def learn(

@@ -23,6 +23,7 @@ from ngmepy.formula.r.values import (
     Label,
     Value,
     as_factor,
+    as_text,
     column_names,
     describe,
     label,
@@ -60,6 +61,17 @@ def read_column(value: Value, name: str, n_rows: int, rows: Rows) -> Column:
         where = found if rows is None else rows[found]
         raise FormulaError(f"{name} is missing or infinite in {name_rows(where)}")
     return column
+
+
+def read_labels(value: Value, name: str, n_rows: int) -> np.ndarray:
+    """Return a column of any type as text, having checked it as `read_column` does."""
+    if not isinstance(value, pd.Categorical) and np.ndim(value) == 1:
+        value = as_factor(value, sort=False)  # long integers would lose digits as floats
+    column = read_column(np.atleast_1d(value) if np.isscalar(value) else value, name, n_rows, None)
+    if column.shape[1:] > (1,):
+        raise FormulaError(f"{name} must be one column, which holds each row's level")
+    factor = as_factor(column, sort=False)
+    return as_text(factor.categories)[factor.codes]
 
 
 @dataclass(eq=False)

@@ -161,6 +161,8 @@ class Evaluator:
 
     def _call(self, node: Node) -> Value:
         function = self.function(node)
+        if getattr(function, "takes_tables", False):
+            return self._call_python(function, self._tables(node))
         items = self._items(node)
         if not isinstance(function, Builtin):
             result = self._call_python(function, items)
@@ -169,6 +171,15 @@ class Evaluator:
             items = _named_after_symbols(items, node)
         with np.errstate(all="ignore"):
             return self._counted(function.call(node.value, items, self.learnt(node)), items)
+
+    def _tables(self, node: Node) -> Items:
+        """Return the arguments of a model that takes tables of its own, such as a graph."""
+        scope = self.scope
+        self.scope = scope.keeping_tables()
+        try:
+            return self._items(node)
+        finally:
+            self.scope = scope
 
     def _call_python(self, function: Callable[..., Value], items: Items) -> Value:
         unnamed = []

@@ -13,12 +13,21 @@ _SPECIAL = {
     for package in ("", "ngme2::", "ngmepy::", "stats::")
     for name in ("f", "fe", "offset")
 }
+_STRUCTURES = {  # glmmTMB's structured covariances, and what stands for each
+    "us": "(1 + x | g)",
+    "diag": "(1 + x || g)",
+    "cs": "(1 | g) + (1 | g:level)",
+    "ar1": 'f(time, model = "ar1", replicate = g)',
+    "ou": 'f(time, model = "ou", replicate = g)',
+    "toep": "f(time, model = ar(order = p), replicate = g)",
+    "mat": "f(~ x + y, model = matern(mesh), replicate = g)",
+}
 _MAX_CROSSINGS = 10 * MAX_TERMS  # products formed in all, before equal ones are merged
 
 
 @dataclass
 class Terms:
-    """Variables in order of first appearance, their products, and the special calls."""
+    """Variables in order of first appearance, their products, the special calls and the bars."""
 
     variables: list[Node] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
@@ -26,12 +35,15 @@ class Terms:
     special: dict[str, list[Node]] = field(
         default_factory=lambda: {"f": [], "fe": [], "offset": []}
     )
+    bars: list[Node] = field(default_factory=list)
 
     def plain(self) -> "Terms":
         """Return these terms, having checked that there is no special call among them."""
         for name, nodes in self.special.items():
             if nodes:
                 raise nodes[0].error(f"{name}() belongs in the main formula, not in this one")
+        if self.bars:
+            raise self.bars[0].error("a random effect belongs in the main formula, not in this one")
         return self
 
 
@@ -51,6 +63,11 @@ class _Expansion:
 
     def terms(self, node: Node, adding: bool, alone: bool) -> list[Term]:
         """Expand `node`. `adding` is false after a minus, and `alone` within an interaction."""
+        if node.kind == "(" and _is_bar(node.args[0]):
+            if not (adding and alone):
+                raise node.error("a random effect can only be added to a formula, with '+'")
+            self.result.bars.append(node.args[0])
+            return []
         if node.kind == "(":
             return self.terms(node.args[0], adding, alone)
         if node.kind == "sum" or (node.kind == "unary" and node.value in ("+", "-")):
@@ -91,8 +108,10 @@ class _Expansion:
         """Return the position of a variable, which is added if it is new."""
         if node.kind == "name" and node.value == ".":
             raise node.error("'.' for all other columns is not supported; name the covariates")
-        if node.kind == "binary" and node.value in ("|", "||"):
-            raise node.error('a random effect is written f(~ 1 + x, model = "re"), not with "|"')
+        if _is_bar(node):
+            raise node.error('a random effect stands in brackets, as (1 | g); "or" goes inside I()')
+        if node.kind == "call" and node.value in _STRUCTURES and any(map(_is_bar, node.args)):
+            raise node.error(f"{node.value}( | ) is not supported; write {_STRUCTURES[node.value]}")
         if node.is_tilde:
             raise node.error("a formula has only one '~'")
         position = self.positions.setdefault(deparse(node), len(self.positions))
@@ -137,6 +156,10 @@ class _Expansion:
         terms = _cross(left, operator, right)
         _check_count(len(terms), node)
         return terms
+
+
+def _is_bar(node: Node) -> bool:
+    return node.kind == "binary" and node.value in ("|", "||")
 
 
 def _cross(left: list[Term], operator: str, right: list[Term]) -> list[Term]:

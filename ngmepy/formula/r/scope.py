@@ -1,5 +1,6 @@
 """Where the names in a formula are looked up."""
 
+import copy
 import math
 import string
 from collections.abc import Callable, Iterator, Mapping
@@ -62,9 +63,21 @@ class Scope:
         self.env = {} if env is None else env
         self.functions = {} if functions is None else functions
         self.rows = RowOrder(self.data)
+        self._keeps_tables = False
+
+    def keeping_tables(self) -> "Scope":
+        """Return this scope for values that describe nodes and not rows, as a graph does.
+
+        Their Series and data frames keep their own order and labels, whatever their length.
+        """
+        scope = copy.copy(self)
+        scope._keeps_tables = True
+        return scope
 
     def admit(self, value: object, name: str) -> Value:
         """Return an object of Python's as a value of R's, in the order of the rows."""
+        if self._keeps_tables and isinstance(value, pd.Series | pd.DataFrame):
+            return value
         return from_python(self.rows.align(value, name))
 
     def value(self, name: str) -> Value:

@@ -260,6 +260,25 @@ def label(item: object) -> str:
     return str(item)
 
 
+def as_text(value: Value) -> np.ndarray:
+    """Return a vector of names, in which a whole number reads the same as an integer or a float.
+
+    Examples
+    --------
+    >>> as_text([100000.0, 2.5]).tolist()
+    ['100000', '2.5']
+    """
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+        return value
+    codes, distinct = pd.factorize(flat(value), use_na_sentinel=False)
+    return np.array([_exact_label(item) for item in distinct], str)[codes]
+
+
+def _exact_label(item: Label) -> str:
+    is_whole = isinstance(item, float | np.floating) and float(item).is_integer()
+    return label(int(item) if is_whole else item)
+
+
 def character(value: Value) -> np.ndarray:
     """Return the entries as text, as R's ``as.character`` does."""
     array = vector(value)
