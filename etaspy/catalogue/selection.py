@@ -39,6 +39,7 @@ class _Selection:
     left_out: dict[str, int] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)
     region: list[str] = field(default_factory=list)
+    circle: tuple[float, float, float] | None = None
 
     def keep(self, passes: pd.Series | np.ndarray, reason: str) -> None:
         n_failing = len(passes) - int(passes.sum())
@@ -187,6 +188,7 @@ def _select_circle(
     if mainshock is not None:
         words += f", the epicentre of the {_event_in_words(mainshock, clock)}"
     selection.region.append(words)
+    selection.circle = (float(centre[0]), float(centre[1]), radius)
     return mainshock
 
 
@@ -194,6 +196,8 @@ def _sorted_without_copies(selection: _Selection, clock: str) -> pd.DataFrame:
     same = [
         name for name in (clock, "magnitudes", "lon", "lat", "depth") if name in selection.events
     ]
+    if selection.events[clock].is_unique:  # the usual case, and much the quicker
+        return selection.events.sort_values(clock, ignore_index=True)
     selection.keep(~selection.events.duplicated(same), "duplicates")
     return selection.events.sort_values(same, ignore_index=True)
 
@@ -249,8 +253,8 @@ def select_events(
     -------
     DataFrame
         ``ts`` in days, ``magnitudes``, ``idx_p`` and the other columns. Its ``attrs`` hold
-        ``origin``, the window ``T1`` and ``T2``, the counts ``left_out``, and the file and region
-        under ``provenance``.
+        ``origin``, the window ``T1`` and ``T2``, the counts ``left_out``, the lon, lat and radius
+        of any ``circle``, and the file and region under ``provenance``.
 
     Examples
     --------
@@ -307,6 +311,7 @@ def select_events(
         "T1": float(first),
         "T2": float(last),
         "left_out": selection.left_out,
+        "circle": selection.circle or catalogue.attrs.get("circle"),
         "provenance": _provenance(catalogue, selection.region),
     }
     return chosen

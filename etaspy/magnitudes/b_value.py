@@ -7,7 +7,7 @@ from _fieldquake.checks import number, numbers, one_of
 from _fieldquake.names import checked_keywords
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE, rounding_step
 from etaspy.magnitudes.mc import estimate_mc
-from etaspy.magnitudes.placeholders import known_magnitudes, magnitude_column
+from etaspy.magnitudes.placeholders import check_enough, magnitude_column
 from etaspy.magnitudes.slope import BValue, excess_over, fit_slope
 
 # An event only slightly larger than the one before may still be missed.
@@ -84,7 +84,7 @@ def estimate_b_value(
     if dmc is not None and not positive:
         raise ValueError("dmc is for method='positive'")
     values = magnitude_column(magnitudes)
-    known_magnitudes(values)
+    check_enough(values)
     if mc is None:
         mc = estimate_mc(values, "maxc" if positive else "stability", delta_m)
     thresholds = _thresholds(mc, len(values))

@@ -21,8 +21,8 @@ _SPIKE_RATIO = 2
 def is_code(magnitudes: np.ndarray) -> np.ndarray:
     """Flag values that no earthquake has, such as 9.9, 99 and -999."""
     flagged = (magnitudes < SMALLEST) | (magnitudes > LARGEST)
-    for code in _CODES:
-        flagged |= np.abs(magnitudes - code) < TOLERANCE
+    huge = np.flatnonzero(magnitudes > min(_CODES) - TOLERANCE)
+    flagged[huge] |= (np.abs(magnitudes[huge, None] - _CODES) < TOLERANCE).any(axis=1)
     return flagged
 
 
@@ -41,10 +41,10 @@ def magnitude_column(magnitudes: ArrayLike) -> np.ndarray:
     values = np.asarray(magnitudes, float)
     if values.ndim != 1:
         raise ValueError("magnitudes must be one column, or a table with a column 'magnitudes'")
-    absurd = values[np.abs(values) > _ABSURD]
+    codes = is_code(values)
+    absurd = values[codes][np.abs(values[codes]) > _ABSURD]
     if absurd.size:
         raise ValueError(f"{absurd[0]:g} is not a magnitude; is it a code for a missing value?")
-    codes = is_code(values)
     if codes.any():
         example = values[codes][0]
         warn(f"{codes.sum():,} magnitude(s) such as {example:g} count as missing", DataWarning)
@@ -52,10 +52,15 @@ def magnitude_column(magnitudes: ArrayLike) -> np.ndarray:
     return values
 
 
+def check_enough(values: np.ndarray) -> None:
+    """Refuse a column with too few known magnitudes to have a slope."""
+    n_known = len(values) - np.count_nonzero(np.isnan(values))
+    if n_known < 2:
+        raise ValueError(f"at least 2 magnitudes are needed, and there are {n_known}")
+
+
 def known_magnitudes(magnitudes: ArrayLike) -> np.ndarray:
     """Return the magnitudes of a column or a table, without the missing ones."""
     values = magnitude_column(magnitudes)
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        raise ValueError(f"at least 2 magnitudes are needed, and there are {len(values)}")
-    return values
+    check_enough(values)
+    return values[~np.isnan(values)]

@@ -72,7 +72,7 @@ def pgv(acc: ArrayLike, dt: float, *, drift: str = "nan") -> np.ndarray:
     peaks = _peak(integrate(values, dt))
     if one_of(drift, "drift", _DRIFT_CHOICES) == "keep":
         return peaks
-    drifting = velocity_drifts(values, dt)
+    drifting = velocity_drifts(values, dt, drifts(values, dt))
     if drifting.any():
         _warn_of_drift("a series", "PGV")
     return _unless(drifting, peaks)
@@ -181,10 +181,12 @@ def component_measures(record: Record) -> dict[str, np.ndarray]:
     acc = record.acc
     dt = record.dt
     durations = [significant_duration(row, dt) if row.any() else np.nan for row in acc]
+    vel = record.vel
+    drifting = drifts(acc, dt)
     return {
         "pga_mps2": _peak(acc),
-        "pgv_mps": _unless(velocity_drifts(acc, dt), _peak(record.vel)),
-        "pgd_m": _unless(drifts(acc, dt), _peak(record.disp)),
+        "pgv_mps": _unless(velocity_drifts(acc, dt, drifting), _peak(vel)),
+        "pgd_m": _unless(drifting, _peak(integrate(vel, dt))),
         "arias_mps": arias_intensity(acc, dt),
         "d5_95_s": np.array(durations),
     }

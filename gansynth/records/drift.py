@@ -54,9 +54,8 @@ def drifts(acc: np.ndarray, dt: float) -> np.ndarray:
     return (dominated & travelling & ~_is_steady(rows)).reshape(acc.shape[:-1])
 
 
-def velocity_drifts(acc: np.ndarray, dt: float) -> np.ndarray:
-    """Return, for each series, whether drift also spoils its peak velocity."""
-    drifting = drifts(acc, dt)
+def velocity_drifts(acc: np.ndarray, dt: float, drifting: np.ndarray) -> np.ndarray:
+    """Return, for each series, whether it is `drifting` so much as to spoil its peak velocity."""
     if not drifting.any():
         return drifting
     vel = integrate(acc.reshape(-1, acc.shape[-1]), dt)
