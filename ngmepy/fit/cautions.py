@@ -7,6 +7,7 @@ import numpy as np
 
 from ngmepy.errors import ConvergenceWarning, IdentifiabilityWarning, NgmeWarning
 from ngmepy.fit.ranges import matern_fields
+from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.standardised import WEAK, Estimate, entries
 from ngmepy.model.model import Model
 
@@ -25,9 +26,7 @@ def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Ca
     """Yield what is doubtful in an estimate; `shown` is a mask of the reported parameters."""
     labels = np.array(model.labels)
     error = np.where(entries(model, lambda block: block is model.beta), 0, estimate.relative_error)
-    advice = "raise iterations in control_opt"
-    if model.gaussian:
-        advice = "try a coarser mesh, or other starting values"
+    advice = estimator_of(model).advice
     checks = [
         (ConvergenceWarning, f"not converged ({advice})", estimate.unsettled),
         (IdentifiabilityWarning, "at a boundary or not identified", error > _UNIDENTIFIED),

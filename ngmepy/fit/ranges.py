@@ -15,7 +15,7 @@ from ngmepy.mesh import Mesh1D, Mesh2D
 from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
 from ngmepy.model.rows import NoiseRows, Values
-from ngmepy.operators import Operator, matern
+from ngmepy.operators import Operator, ar1, iid, matern, tp
 from ngmepy.operators.base import as_operator
 from ngmepy.operators.bv import dependence
 from ngmepy.operators.domain import Domain
@@ -53,12 +53,30 @@ class MaternField:
         return np.sqrt(8 * smoothness) / self._natural("kappa", values)
 
     @property
+    def _other_factor(self) -> tuple[str, Operator | None]:
+        """The name and the operator of the factor beside it, if its term is such a product."""
+        name = {"first.": "second", "second.": "first"}.get(self.prefix, "")
+        product = self.latent.term.model
+        return name, as_operator(getattr(product, name)) if isinstance(
+            product, tp
+        ) and name else None
+
+    @property
     def has_marginal_sd(self) -> bool:
         """Whether the field has one variance of its own, which is not a parameter already."""
         structure = self.latent.structure
-        if structure.domain.factors or structure.own_scale:
+        is_steady = not structure.domain.factors or isinstance(self._other_factor[1], iid | ar1)
+        if structure.own_scale or not is_steady:
             return False
         return all(map(_has_steady_variance, self.latent.noises))
+
+    def _variance_of_other_factor(self, values: Values) -> np.ndarray | float:
+        name, operator = self._other_factor
+        if not isinstance(operator, ar1):
+            return 1.0
+        blocks = self.latent.structure.blocks
+        (block,) = (block for block in blocks if block.names == [f"{name}.rho"])
+        return 1 / (1 - block.link(values[block])[0] ** 2)
 
     def marginal_sd(self, theta: np.ndarray) -> np.ndarray:
         """Return the root of Var(noise) Gamma(s) / (Gamma(alpha) (4 pi)^(dim/2) kappa^(2 s))."""
@@ -68,6 +86,7 @@ class MaternField:
         smoothness = alpha - half_dim
         gain = gamma(smoothness) / gamma(alpha) / (4 * np.pi) ** half_dim
         gain = gain / self._natural("kappa", values) ** (2 * smoothness)
+        gain = gain * self._variance_of_other_factor(values)
         return np.sqrt(gain * self._driving_variance(values))
 
     def _driving_variance(self, values: Values) -> np.ndarray:

@@ -11,7 +11,8 @@ from _fieldquake.names import suggest
 from ngmepy.formula.r.values import label
 from ngmepy.model.model import Model
 from ngmepy.model.rows import Values
-from ngmepy.model.terms import LatentModel
+from ngmepy.model.terms import LatentModel, noise_at
+from ngmepy.noise.families import ngme_noise
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Replicate:
     X: pd.DataFrame
     feff: pd.Series
     models: dict[str, LatentModel]
+    noise: ngme_noise | None
+    par_names: list[str]
 
 
 class Replicates(Sequence[Replicate]):
@@ -66,4 +69,7 @@ class Replicates(Sequence[Replicate]):
             models[str(latent.name)] = LatentModel(latent, self._values, own, rows)
         X = pd.DataFrame(problem.X[rows].toarray(), rows, problem.columns)
         feff = pd.Series(self._values[self._model.beta], problem.columns, copy=True)
-        return Replicate(problem.replicates[position], rows, problem.y[rows], X, feff, models)
+        noise = None if self._model.response else noise_at(self._model.measurement, self._values)
+        name = problem.replicates[position]
+        labels = list(self._model.labels)
+        return Replicate(name, rows, problem.y[rows], X, feff, models, noise, labels)

@@ -1,7 +1,5 @@
 """A fitted model: estimates as in statsmodels, and the printout of ngme2."""
 
-import math
-import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -10,39 +8,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from _fieldquake.checks import Seed, number, whole
+from _fieldquake.checks import Seed, whole
 from _fieldquake.names import suggest
-from _fieldquake.text import Text
 from _fieldquake.threads import single_threaded_blas
-from _fieldquake.warning import warn
+from ngmepy.fit.base import Results
 from ngmepy.fit.cautions import Caution, cautions
 from ngmepy.fit.ranges import field_summaries
 from ngmepy.fit.replicates import Replicates
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.printing import indent, named_vector
 from ngmepy.formula.r.tables import RowOrder
-from ngmepy.inference.sampling.evidence import log_likelihood
+from ngmepy.inference.estimators import estimator_of, posterior_of
 from ngmepy.inference.standardised import Estimate, entries
 from ngmepy.inference.uncertainty.intervals import (
     function_interval,
     parameter_intervals,
     wald_intervals,
 )
-from ngmepy.inference.uncertainty.posterior import Posterior, posterior_of
+from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
 from ngmepy.model.rows import Values
 from ngmepy.model.system import System
-from ngmepy.parameters import differentiate
+from ngmepy.parameters import Function, differentiate
 
 Functions = Mapping[str, Callable[..., object]]
 """The user's own functions that a formula calls, by name."""
 
-_LINE_WIDTH = 88
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FittedModel:
+class FittedModel(Results):
     """A model with its estimates: the part of `Fit` that the other layers read."""
 
     formula: str
@@ -58,6 +53,16 @@ class FittedModel:
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def parts(self) -> tuple["FittedModel", ...]:
+        """The models whose responses multiply to this one's: only itself."""
+        return (self,)
+
+    @property
+    def y(self) -> np.ndarray:
+        """The response in each row; a binomial one as a proportion."""
+        return self.model.problem.y
 
     @property
     def theta(self) -> np.ndarray:
@@ -119,78 +124,28 @@ class FittedModel:
         return pd.DataFrame(slopes.T @ self.estimate.covariance @ slopes, self._names, self._names)
 
     @property
-    def bse(self) -> pd.Series:
-        """The standard errors; 0 for a parameter that was held."""
-        return pd.Series(np.sqrt(np.diag(self.cov_params()).clip(0)), self._names)
-
-    @property
     def mc_error(self) -> pd.Series:
         """The Monte Carlo error of each estimate; 0 for a Gaussian fit."""
         return self.bse * self._series(self.estimate.mc_error)
 
-    @property
-    def tvalues(self) -> pd.Series:
-        """The fixed effects in standard errors."""
-        return self.feff / self.bse.iloc[: len(self.model.beta)]
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided normal p-values of the fixed effects. With few data, go by `conf_int`."""
-        return self.tvalues.abs().map(lambda z: math.erfc(z / math.sqrt(2)))
-
-    def conf_int(self, alpha: float = 0.05, *, wald: bool = False) -> pd.DataFrame:
-        """Return confidence intervals that follow the shape of the likelihood.
-
-        A parameter's interval holds the values at which the profile of the restricted likelihood
-        is within chi^2 / 2 of its top (Venzon and Moolgavkar 1988, Applied Statistics 37). It
-        ends at 0 or at infinity where the data allow that. A Gaussian model's fixed effects get
-        their posterior intervals, which in a linear model are Student's.
-
-        Parameters
-        ----------
-        alpha : float
-            One less the level.
-        wald : bool
-            Give the estimate +- z `bse` instead, cut where it leaves a parameter's range.
-
-        Returns
-        -------
-        DataFrame
-            The lower limits in column 0 and the upper in column 1, as in statsmodels.
-        """
-        alpha = number(alpha, "alpha", 0, 1)
+    def _conf_int(self, alpha: float, wald: bool) -> pd.DataFrame:
         if wald:
             limits = wald_intervals(self.model, self.estimate, alpha)
         else:
             limits = parameter_intervals(self.model, self.estimate, self._posterior, alpha)
         return pd.DataFrame(limits[self._shown], self._names)
 
-    def field_params(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the range and the marginal sd of each stationary Matern field.
-
-        The correlation is about 0.14 at the range, sqrt(8 alpha - 4 dim) / kappa. A factor of a
-        product has no sd of its own, and `bv_matern` has its sds among `params`.
-
-        Parameters
-        ----------
-        alpha : float
-            One less the level of the intervals, which are found as in `conf_int`.
-
-        Returns
-        -------
-        DataFrame
-            Rows such as "spde.range" and "spde.marginal_sd", and the columns "estimate",
-            "std err", "lower" and "upper".
-        """
-        alpha = number(alpha, "alpha", 0, 1)
+    def _field_params(self, alpha: float) -> pd.DataFrame:
         rows = {}
         for name, function in field_summaries(self.model).items():
-            value, slope = differentiate(function, self.theta)
-            error = np.sqrt(max(slope @ self.estimate.covariance @ slope, 0))
             limits = function_interval(function, self.estimate, self._posterior, alpha)
-            rows[name] = [float(value), error, *limits]
+            rows[name] = [*self._with_error(function), *limits]
         columns = ["estimate", "std err", "lower", "upper"]
         return pd.DataFrame.from_dict(rows, "index", float, columns)
+
+    def _with_error(self, function: Function) -> tuple[float, float]:
+        value, slope = differentiate(function, self.theta)
+        return float(value), np.sqrt(max(slope @ self.estimate.covariance @ slope, 0))
 
     @property
     def trace(self) -> pd.DataFrame:
@@ -216,8 +171,8 @@ class FittedModel:
     def loglike(self, sweeps: int = 2500, seed: Seed = None) -> tuple[float, float]:
         """Return the log-likelihood and its Monte Carlo error, which falls as 1 / sqrt(sweeps).
 
-        It is exact for a Gaussian model. Otherwise it comes from path sampling (Gelman and Meng
-        1998, Statistical Science 13).
+        It is exact for a Gaussian model, and has no such error for any response on normal fields.
+        Otherwise it comes from path sampling (Gelman and Meng 1998, Statistical Science 13).
 
         Returns
         -------
@@ -228,7 +183,8 @@ class FittedModel:
         rng = np.random.default_rng(self.seed if seed is None else seed)
         system = System(self.model)
         with single_threaded_blas():
-            return log_likelihood(system, self.theta, whole(sweeps, "sweeps"), rng)
+            estimator = estimator_of(self.model)
+            return estimator.log_likelihood(system, self.theta, whole(sweeps, "sweeps"), rng)
 
     @cached_property
     def _loglike(self) -> tuple[float, float]:
@@ -243,16 +199,6 @@ class FittedModel:
     def llf_se(self) -> float:
         """The Monte Carlo error of `llf`. That of `aic` and `bic` is twice this."""
         return self._loglike[1]
-
-    @property
-    def aic(self) -> float:
-        """2 n_params - 2 llf."""
-        return 2 * self.n_params - 2 * self.llf
-
-    @property
-    def bic(self) -> float:
-        """log(nobs) n_params - 2 llf."""
-        return float(np.log(self.nobs)) * self.n_params - 2 * self.llf
 
     @property
     def replicates(self) -> Replicates:
@@ -306,50 +252,22 @@ class FittedModel:
     def _cautions(self) -> list[Caution]:
         return list(cautions(self.model, self.estimate, self._shown)) if self.estimated else []
 
-    def warn(self) -> None:
-        """Warn of parameters that have not converged or are poorly identified, and of misfits."""
-        for category, text in self._cautions():
-            warn(text, category)
+    def _prefixes(self, name: str | int) -> tuple[str, ...]:
+        return (f"{self.latent(name).name}.",)
 
-    def summary(self, name: str | int | None = None, alpha: float = 0.05) -> Text:
-        """Return a table of the estimates, their errors and `conf_int`, then `field_params`.
+    @property
+    def _method(self) -> str:
+        return estimator_of(self.model).method if self.estimated else "none"
 
-        Parameters
-        ----------
-        name : str or int, optional
-            Show only this term.
-        alpha : float
-            One less the level of the intervals.
-
-        Returns
-        -------
-        str
-        """
-        prefix = "" if name is None else f"{self.latent(name).name}."
-        parameters = pd.concat([self.params, self.bse, self.conf_int(alpha)], axis=1)
-        columns = ["estimate", "std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        parts = ["\n".join(self._heading())]
-        for table in parameters, self.field_params(alpha):
-            chosen = table.loc[[label.startswith(prefix) for label in table.index]]
-            if len(chosen):
-                parts.append(chosen.to_string(header=columns, float_format="{:.4g}".format))
-        parts += [f"Warning: {text}" for _, text in self._cautions()]
-        return Text("\n\n".join(parts))
-
-    def _heading(self) -> list[str]:
-        method = "exact likelihood" if self.model.gaussian else "stochastic approximation"
-        error = f" (Monte Carlo error {self.llf_se:.2f})" if self.llf_se else ""
-        return [
-            textwrap.fill(" ".join(self.formula.split()), _LINE_WIDTH, subsequent_indent="    "),
-            f"Observations: {self.nobs:,}{self._missing()}   Replicates: {len(self.replicates):,}",
-            f"Method: {method if self.estimated else 'none'}   Converged: {self.converged}",
-            f"Log-likelihood: {self.llf:.2f}{error}   AIC: {self.aic:.2f}   BIC: {self.bic:.2f}",
-            *(
-                f"Time step of {latent.name}: {latent.time_step}"
-                for latent in self.model.latents
-                if latent.time_step
-            ),
-        ]
+    def _facts(self) -> list[str]:
+        counts = f"{self.nobs:,}{self._missing()}   Replicates: {len(self.replicates):,}"
+        lines = [f"Observations: {counts}"]
+        if self.model.response is not None:
+            lines.append(self.model.response.describe(self.values)[0])
+        for latent in self.model.latents:
+            if latent.time_step:
+                lines.append(f"Time step of {latent.name}: {latent.time_step}")
+        return lines
 
     def _missing(self) -> str:
         missing = len(self.model.problem.y) - self.nobs
@@ -362,7 +280,11 @@ class FittedModel:
         lines += ["", "Models: "]
         for latent in self.model.latents:
             lines += [f"${latent.name}", *indent(latent.describe(self.values), 2), ""]
-        lines += ["Measurement noise: ", *indent(self.model.measurement.describe(self.values), 2)]
+        if self.model.response is None:
+            noise = self.model.measurement.describe(self.values)
+            lines += ["Measurement noise: ", *indent(noise, 2)]
+        else:
+            lines += self.model.response.describe(self.values)
         lines += ["", "", f"Number of replicates is  {len(self.replicates)} "]
         if self._missing():
             lines.append(f"Number of observations is  {self.nobs:,}{self._missing()}")
@@ -370,7 +292,9 @@ class FittedModel:
 
 
 def check_fit(fit: object) -> FittedModel:
-    """Return `fit`, which must come from `ngme`."""
+    """Return `fit`, which must come from `ngme` and be one model."""
+    if isinstance(fit, Results) and not isinstance(fit, FittedModel):
+        raise TypeError("this takes one part of a hurdle at a time: fit.presence or fit.positive")
     if not isinstance(fit, FittedModel):
         raise TypeError(f"expected a fit from ngme(); got {type(fit).__name__}")
     return fit

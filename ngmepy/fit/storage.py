@@ -9,8 +9,9 @@ from scipy import sparse
 
 from _fieldquake.archive import load_archive, save_archive
 from _fieldquake.files import PathLike
+from ngmepy.fit.hurdle import AnyFit, check_any_fit
 from ngmepy.fit.migration import estimate_of_version_1, problem_of_version_1
-from ngmepy.fit.results import FittedModel, Functions, check_fit
+from ngmepy.fit.results import FittedModel, Functions
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.values import from_python
 from ngmepy.inference.standardised import Estimate
@@ -106,17 +107,8 @@ def _level(values: np.ndarray, dtype: str | None) -> pd.Index:
     return pd.Index(values) if kind is None else pd.DatetimeIndex(values, dtype=kind)
 
 
-def save(fit: FittedModel, path: PathLike) -> None:
-    """Write a fit, with its data and meshes, to one file, which is replaced in one step.
-
-    Parameters
-    ----------
-    fit : Fit
-    path : str or Path
-    """
-    fit = check_fit(fit)
-    arrays: dict[str, np.ndarray] = {}
-    content = {name: getattr(fit, name) for name in _PLAIN} | {
+def _content(fit: FittedModel, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {name: getattr(fit, name) for name in _PLAIN} | {
         "version": VERSION,
         "problem": _encode(fit.model.problem, arrays),
         "effects": fit.effects.to_dict(),
@@ -124,33 +116,50 @@ def save(fit: FittedModel, path: PathLike) -> None:
         "estimate": _encode(fit.estimate._asdict(), arrays),
         "index": _encode_index(fit.index, arrays),
     }
+
+
+def save(fit: AnyFit, path: PathLike) -> None:
+    """Write a fit, with its data and meshes, to one file, which is replaced in one step.
+
+    Parameters
+    ----------
+    fit : Fit
+    path : str or Path
+    """
+    arrays: dict[str, np.ndarray] = {}
+    content, *others = (_content(part, arrays) for part in check_any_fit(fit).parts)
+    if others:
+        content["positive"] = others[0]
     save_archive(path, KIND, VERSION, content, arrays)
 
 
-def read(path: PathLike, functions: Functions | None) -> dict[str, Any]:
-    """Return the fields of the `FittedModel` that `save` wrote."""
+def read(path: PathLike, functions: Functions | None) -> list[dict[str, Any]]:
+    """Return the fields of each `FittedModel` that `save` wrote: one, or the two of a hurdle."""
     content, arrays = load_archive(path, KIND, VERSION)
+    parts = [content, content["positive"]] if "positive" in content else [content]
     try:
-        problem = _decode(content["problem"], arrays)
-        parts = _decode(content["estimate"], arrays)
-        is_version_1 = content.get("version", 1) == 1
-        if is_version_1:
-            problem = problem_of_version_1(problem)
-            parts["relative_error"] = parts.pop("vagueness")
-        model = Model(problem)
-        estimate = Estimate(**parts)
-        fields = {name: content[name] for name in _PLAIN}
-        fields["index"] = _decode_index(content.get("index"), arrays)
-        if model.labels != content["labels"] or len(estimate.theta) != len(model.labels):
-            raise ValueError("its parameters do not match its model")
-        if is_version_1:
-            estimate = estimate_of_version_1(model, estimate)
+        found = [_fields(part, arrays) for part in parts]
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
-    effects = FixedEffects.from_dict(content["effects"], functions)
-    return fields | {
+    for fields in found:
+        fields["effects"] = FixedEffects.from_dict(fields["effects"], functions)
+        fields["functions"] = functions
+    return found
+
+
+def _fields(content: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    problem = _decode(content["problem"], arrays)
+    parts = _decode(content["estimate"], arrays)
+    is_version_1 = content.get("version", 1) == 1
+    if is_version_1:
+        problem = problem_of_version_1(problem)
+        parts["relative_error"] = parts.pop("vagueness")
+    model = Model(problem)
+    estimate = Estimate(**parts)
+    if model.labels != content["labels"] or len(estimate.theta) != len(model.labels):
+        raise ValueError("its parameters do not match its model")
+    return {name: content[name] for name in (*_PLAIN, "effects")} | {
         "model": model,
-        "effects": effects,
-        "estimate": estimate,
-        "functions": functions,
+        "estimate": estimate_of_version_1(model, estimate) if is_version_1 else estimate,
+        "index": _decode_index(content.get("index"), arrays),
     }

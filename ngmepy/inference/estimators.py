@@ -22,6 +22,15 @@ from ngmepy.inference.search.group_noise import unequal_noise
 from ngmepy.inference.search.laplace import LaplaceObjective
 from ngmepy.inference.search.sampled import SampledSearch, climb_from
 from ngmepy.inference.standardised import Estimate
+from ngmepy.inference.uncertainty.analytic_surface import ExactSurface
+from ngmepy.inference.uncertainty.chain import Chain
+from ngmepy.inference.uncertainty.gaussian import GaussianLaw
+from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
+from ngmepy.inference.uncertainty.laplace_law import LaplaceChain, LaplaceLaw
+from ngmepy.inference.uncertainty.laplace_surface import LaplaceSurface
+from ngmepy.inference.uncertainty.normal_law import NormalLaw
+from ngmepy.inference.uncertainty.posterior import Posterior, SurfaceType, trace_posterior
+from ngmepy.inference.uncertainty.sampled_surface import SampledSurface
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
 
@@ -35,10 +44,19 @@ class Estimator:
         Its name in a summary.
     advice : str
         What to try if a fit has not converged.
+    surface : callable
+        Makes the log posterior of the parameters, along which their uncertainty is traced.
+    law : class, optional
+        The normal law of the fields given the parameters, if they have one.
+    chain : class
+        Makes draws of the fields given the parameters.
     """
 
     method: ClassVar[str]
     advice: ClassVar[str]
+    surface: ClassVar[SurfaceType]
+    law: ClassVar[type[NormalLaw] | None] = None
+    chain: ClassVar[type[Chain]]
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -100,6 +118,9 @@ class Exact(_Climbing):
 
     method = "exact likelihood"
     objective = Objective
+    surface = ExactSurface
+    law = GaussianLaw
+    chain = GibbsChain
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -112,6 +133,9 @@ class Laplace(_Climbing):
 
     method = "Laplace approximation"
     objective = LaplaceObjective
+    surface = LaplaceSurface
+    law = LaplaceLaw
+    chain = LaplaceChain
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -142,6 +166,8 @@ class Sampling(Estimator):
 
     method = "stochastic approximation"
     advice = "raise iterations in control_opt"
+    surface = SampledSurface
+    chain = GibbsChain
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -173,6 +199,11 @@ def estimator_of(model: Model) -> Estimator:
     if not model.normal_fields:
         raise ValueError(f"the {model.response.family.title} family needs normal latent noise")
     return Propagation() if model.problem.approximation == "ep" else Laplace()
+
+
+def posterior_of(model: Model, estimate: Estimate, seed: int) -> Posterior:
+    """Return the posterior of a fitted model's parameters. `seed` matters if it is sampled."""
+    return trace_posterior(model, estimate, seed, estimator_of(model).surface)
 
 
 def estimate(

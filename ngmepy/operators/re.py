@@ -94,6 +94,7 @@ class _Triangle:
             guesses=[np.zeros(size)],
             shift=np.where(on_diagonal, 1, 0),
             power=np.where(on_diagonal, 0, 1),
+            prior_scale=of_inverse,
         )
 
 

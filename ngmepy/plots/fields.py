@@ -14,8 +14,8 @@ from ngmepy.mesh import Mesh2D
 from ngmepy.model.dates import as_dates, as_days, time_kind
 from ngmepy.model.latent import Latent
 from ngmepy.plots.style import BLUE
-from ngmepy.prediction.predict import Prediction, summarise
 from ngmepy.prediction.predictive import Linear, Predictive
+from ngmepy.prediction.summaries import Prediction, summarise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 """Plots of a fit. All but the map of a plane field are plotnine plots."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from _fieldquake.names import checked_keywords
 from ngmepy.assess.noise_density import noise_density
 from ngmepy.assess.residuals import held_out, quantile_residuals
 from ngmepy.fit.results import FittedModel, check_fit
+from ngmepy.fit.selection import parameter_labels
+from ngmepy.inference.standardised import entries, fixed_entries
 from ngmepy.model.rows import NoiseRows
 from ngmepy.noise.families import as_noise, ngme_noise
 from ngmepy.plots.fields import Time, field_plot
@@ -27,43 +29,49 @@ _QQ_GRID = np.linspace(-6, 6, 4000)  # ranks near these normal quantiles are sho
 _NOISES_A_ROW = 3
 
 
-class _Traces(NamedTuple):
-    """The traces to plot, what their labels begin with, and whether R would show a rotation too."""
-
-    frame: pd.DataFrame
-    prefix: str = ""
-    lacks_rotation: bool = False
-
-
-def _traces(fit: FittedModel, name: str | int) -> _Traces:
-    trace = fit.trace
-    if name == "all":
-        return _Traces(trace)
-    effects = trace.iloc[:, : len(fit.feff)]
-    others = trace.iloc[:, len(fit.feff) :]
-    if name in ("general", "data") and name not in [each.name for each in fit.model.latents]:
-        return _Traces(pd.concat([others.filter(regex=r"^noise\."), effects], axis=1), "noise.")
-    latent = fit.latent(name)
-    prefix = f"{latent.name}."
-    labels = [prefix + each for block in latent.blocks for each in block.names]
-    lacks_rotation = any(block.role == "angle" and block.hidden for block in latent.blocks)
-    return _Traces(others.filter(labels), prefix, lacks_rotation)
+def _by_name(hline: Mapping[str, float], labels: list[str], prefix: str) -> dict[str, float]:
+    lines = {}
+    for key, value in hline.items():
+        label = key if key in labels else f"{prefix}{key}"
+        lines[one_of(label, "parameter in hline", labels)] = float(value)
+    return lines
 
 
-def _reference_lines(hline: ArrayLike | Mapping[str, float], traces: _Traces) -> dict[str, float]:
-    labels = list(traces.frame.columns)
+def _in_order(fit: FittedModel, values: np.ndarray, labels: list[str]) -> dict[str, float] | None:
+    """Give the `values` to our panels or else to R's, or return None if they fit neither.
+
+    R has no panel for a held parameter or a spare scale, and may have one for a hidden rotation.
+    """
+    model = fit.model
+    names = np.array(model.labels)
+    absent = names[fixed_entries(model) | entries(model, lambda block: block.spare)]
+    rotations = names[entries(model, lambda block: block.role == "angle")]
+    in_r = [label for label in labels if label not in absent]
+    turned = [name for name in rotations if name.removesuffix("theta") + "rho" in labels[:2]]
+    for panels in labels, in_r, [*turned, *labels], [*turned, *in_r]:
+        if len(panels) == len(values):
+            return dict(zip(panels, values, strict=True))
+    return None
+
+
+def _panels(
+    fit: FittedModel, name: str | int | None, hline: ArrayLike | Mapping[str, float] | None
+) -> tuple[list[str], dict[str, float]]:
+    """Return the parameters to plot, and the height of each one's reference line."""
+    labels = parameter_labels(fit, "general" if name is None else name)
+    if hline is None:
+        return labels, {}
     if isinstance(hline, Mapping | pd.Series):
-        lines = {}
-        for key, value in hline.items():
-            label = key if key in labels else f"{traces.prefix}{key}"
-            lines[one_of(label, "parameter in hline", labels)] = float(value)
-        return lines
+        is_term = isinstance(name, int) or name in [each.name for each in fit.model.latents]
+        owner = fit.latent(cast(int, name)).name if is_term else "noise"
+        return labels, _by_name(dict(hline), labels, f"{owner}.")
     values = numbers(hline, "hline")
-    if traces.lacks_rotation and len(values) == len(labels) + 1:
-        values = values[1:]
-    if len(values) != len(labels):
-        raise ValueError(f"hline has {len(values)} values for the parameters {labels}")
-    return dict(zip(labels, values, strict=True))
+    choices = [labels, parameter_labels(fit, "all")] if name is None else [labels]
+    for panels in choices:
+        lines = _in_order(fit, values, panels)
+        if lines is not None:
+            return panels, lines
+    raise ValueError(f"hline has {len(values)} values for the parameters {labels}")
 
 
 def _trace_panels(trace: pd.DataFrame, lines: dict[str, float], ncol: int) -> p9.ggplot:
@@ -87,7 +95,7 @@ def _trace_panels(trace: pd.DataFrame, lines: dict[str, float], ncol: int) -> p9
 @checked_keywords
 def traceplot(
     ngme: FittedModel,
-    name: str | int = "general",
+    name: str | int | None = None,
     moving_window: int = 1,
     hline: ArrayLike | Mapping[str, float] | None = None,
     combine: bool = True,
@@ -98,8 +106,9 @@ def traceplot(
     Parameters
     ----------
     ngme : Fit
-    name : str or int
-        A term; "general" or "data" for the measurement noise and then the fixed effects; or "all".
+    name : str or int, optional
+        A term; "general", "data" or "noise" for the measurement noise and then the fixed effects;
+        or "all" for the terms and then those. By default "general", unless `hline` fits "all".
     moving_window : int
         Smooth over this many iterations.
     hline : array_like or dict, optional
@@ -113,9 +122,8 @@ def traceplot(
     -------
     ggplot, or a list of them
     """
-    traces = _traces(check_fit(ngme), name)
-    lines = {} if hline is None else _reference_lines(hline, traces)
-    smooth = traces.frame.rolling(whole(moving_window, "moving_window"), min_periods=1).mean()
+    labels, lines = _panels(check_fit(ngme), name, hline)
+    smooth = ngme.trace[labels].rolling(whole(moving_window, "moving_window"), min_periods=1).mean()
     ncol = whole(ncol or (3 if smooth.shape[1] > 4 else 2), "ncol")
     if combine:
         return _trace_panels(smooth, lines, ncol)

@@ -7,8 +7,8 @@ import numpy as np
 
 from _fieldquake.progress import progress
 from _fieldquake.threads import single_threaded_blas
+from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.uncertainty.chain import Chain
-from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
@@ -110,7 +110,7 @@ def draw_posterior(
     check_draws(len(np.arange(n_nodes)[nodes]) + len(system.mixing.group[rows]), n)
     thetas = posterior.sample(n, rng)
     shares = map(len, np.array_split(np.arange(n), len(thetas)))
-    chain = GibbsChain(system, posterior.flat_effects, rng)
+    chain = estimator_of(system.model).chain(system, posterior.flat_effects, rng)
     found: list[Draws] = []
     with single_threaded_blas(), progress(total=n, desc="sampling") as bar:
         for theta, share in zip(thetas, shares, strict=True):

@@ -17,7 +17,7 @@ from _fieldquake.names import suggest
 from _fieldquake.warning import warn
 from ngmepy.errors import NgmeWarning, SizeError
 from ngmepy.fit.results import FittedModel
-from ngmepy.formula import ModelMatrix, Scope
+from ngmepy.formula import FormulaError, ModelMatrix, Scope
 from ngmepy.formula.r.evaluator import Evaluator
 from ngmepy.model.columns import as_frame, as_labels
 from ngmepy.model.latent import Latent
@@ -57,11 +57,12 @@ def extend(
     replicate: Labels,
     terms: Collection[str],
     fixed: bool,
+    with_offset: bool,
 ) -> Model:
     """Return the fitted model with new rows below its data.
 
     The first four arguments are those of `predict`. Only the `terms` named apply to the new rows,
-    and the fixed effects do only if `fixed`.
+    the fixed effects do only if `fixed`, and the formula's offset only if `with_offset`.
     """
     problem = fit.model.problem
     new = _read_rows(fit, map, data, group, replicate, terms)
@@ -71,15 +72,18 @@ def extend(
             f"no replicate= was given, so the new rows belong to the first, {first!r}", NgmeWarning
         )
     codes, levels = _replicate_codes(problem, new, replicate)
-    X, offset = _fixed_effects(fit, new, fixed)
+    X = sparse.csr_array((new.n, len(problem.columns)))
+    if fixed:
+        X = fit.effects.transform(new.scope, new.n, new.group)
+    offset = _offset(fit, new) if with_offset else np.zeros(new.n)
     groups = None
     if new.group is not None and problem.group is not None:
         groups = np.append(problem.group, new.group)
     extended = replace(
         problem,
         y=np.append(problem.y, np.full(new.n, np.nan)),
-        X=X,
-        offset=offset,
+        X=sparse.vstack([problem.X, X], "csr"),
+        offset=np.append(problem.offset, offset),
         terms=[
             _extend_term(latent, problem, new)
             if latent.name in terms
@@ -265,15 +269,12 @@ def _replicate_codes(
     return pd.Index(levels).get_indexer(new.replicate), levels
 
 
-def _fixed_effects(fit: FittedModel, new: _NewRows, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return X and the offset of the data and the new rows; the new are 0 unless `wanted`."""
-    problem = fit.model.problem
-    X = sparse.csr_array((new.n, len(problem.columns)))
-    offset = np.zeros(new.n)
-    if wanted:
-        X = fit.effects.transform(new.scope, new.n, new.group)
-        offset = fit.effects.offset(new.scope, new.n)
-    return sparse.vstack([problem.X, X], "csr"), np.append(problem.offset, offset)
+def _offset(fit: FittedModel, new: _NewRows) -> np.ndarray:
+    try:
+        return fit.effects.offset(new.scope, new.n)
+    except FormulaError as error:
+        error.add_note("To predict for one unit of effort, with no offset, give offset=0.")
+        raise
 
 
 def _padded(old: Map, n: int) -> Map:
@@ -298,6 +299,7 @@ def _skip(term: Term, n: int) -> Term:
         term,
         map=map,
         A=A,
+        by=_padded(term.by, n),
         group=_padded(term.group, n),
         replicate=_padded(term.replicate, n),
         subset=np.append(_subset(term), np.zeros(n, bool)),
@@ -317,6 +319,8 @@ def _extend_term(latent: Latent, problem: Problem, new: _NewRows) -> Term:
         changes["replicate"] = np.append(term.replicate, labels)
     if term.subset is not None:
         changes["subset"] = np.append(term.subset, _required(term, "subset", new))
+    if term.by is not None:
+        changes["by"] = np.append(term.by, _required(term, "by", new))
     if term.A is None:
         changes["map"] = _join(term.map, map, term.name)
     elif map.shape[1] == term.A.shape[1]:

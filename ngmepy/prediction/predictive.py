@@ -1,5 +1,6 @@
 """The law of linear predictors and of responses, given some of the data."""
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,16 +8,23 @@ import numpy as np
 from scipy import sparse
 
 from _fieldquake.threads import single_threaded_blas
-from ngmepy.inference.uncertainty.gaussian import GaussianLaw, Targets
+from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.uncertainty.mixture import NormalMixture
+from ngmepy.inference.uncertainty.normal_law import Effects, NormalLaw
 from ngmepy.inference.uncertainty.posterior import Posterior
+from ngmepy.inference.uncertainty.targets import Targets
 from ngmepy.model.latent import Latent
 from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
 from ngmepy.prediction.draws import Draws, draw_posterior
+from ngmepy.prediction.means import Mean, Outcome, draw, mean_moments, mean_of
+from ngmepy.responses.links import Link
 
 _CHUNK = 4_000_000  # numbers held at once, as rows times draws
+
+Chunks = Iterator[tuple[np.ndarray, np.ndarray]]
+"""For some rows at a time, their means and their draws in columns."""
 
 
 class Linear(NamedTuple):
@@ -68,6 +76,17 @@ class _AtTheta(NamedTuple):
     skew: np.ndarray
 
 
+class Node(NamedTuple):
+    """The `law` of the `targets` at the parameters `theta`, and the fields of `_AtTheta`."""
+
+    theta: np.ndarray
+    law: NormalLaw
+    targets: Targets
+    linear: Linear
+    kept: np.ndarray
+    skew: np.ndarray
+
+
 class Predictive:
     """The law of `linear` plus any measurement noise, given the response in `observed` rows.
 
@@ -79,6 +98,8 @@ class Predictive:
     rows : ndarray, optional
         Which rows of the model those are. One whose error is correlated with that of an observed
         row is then predicted from it.
+    outcome : ResponseRows or Mean, optional
+        What each draw of `linear` is turned into: a response of a family, or its mean.
     """
 
     def __init__(
@@ -89,12 +110,15 @@ class Predictive:
         observed: np.ndarray,
         noise: Measurement | None = None,
         rows: np.ndarray | None = None,
+        outcome: Outcome | None = None,
     ) -> None:
         self.model = model
         self.posterior = posterior
         self.observed = observed
         self.noise = noise
+        self.outcome = outcome
         self._linear = linear
+        self._law = estimator_of(model).law
         if noise is None or rows is None or not model.measurement.pairs.size:
             rows = np.zeros(0, int)
         self._pairs = _Pairs.among(model, rows, observed)
@@ -104,8 +128,45 @@ class Predictive:
         cls, model: Model, posterior: Posterior, rows: np.ndarray, observed: np.ndarray
     ) -> "Predictive":
         """Return the law of the response in `rows` of the data."""
-        noise = model.measurement.take(rows)
-        return cls(model, posterior, Linear.of(model, rows), observed, noise, rows)
+        linear = Linear.of(model, rows)
+        if model.response is not None:
+            return cls(model, posterior, linear, observed, outcome=model.response.take(rows))
+        return cls(model, posterior, linear, observed, model.measurement.take(rows), rows)
+
+    def under(self, posterior: Posterior) -> "Predictive":
+        """Return the same law with another `posterior` of the parameters."""
+        other = copy.copy(self)
+        other.posterior = posterior
+        return other
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self._linear.offset)
+
+    @property
+    def link(self) -> Link:
+        """The link of the `outcome`."""
+        assert self.outcome is not None
+        return self.outcome.family.link_function
+
+    def known_value(self) -> np.ndarray | None:
+        """Return the value of each row if nothing in it is random, and otherwise None."""
+        offset, X, A = self._linear
+        is_random = A.nnz or self.noise or self.outcome or not self.posterior.is_known
+        if self.size and is_random:
+            return None
+        return offset + X @ self.posterior.nodes()[0, self.model.at[self.model.beta]]
+
+    @property
+    def has_mixture(self) -> bool:
+        """Whether the estimator gives the fields a normal law, so that no draws are needed."""
+        return self._law is not None
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether `mixture` is the law of what `draws` yields."""
+        return self.has_mixture and self.outcome is None
 
     def _at(self, theta: np.ndarray) -> _AtTheta:
         """Regress each paired row's error on its partner's, which is y less a linear predictor.
@@ -135,21 +196,37 @@ class Predictive:
         )
         return _AtTheta(linear, kept, skew)
 
-    def mixture(self) -> NormalMixture:
-        """Return the law in a Gaussian model: a normal one for each node of the posterior."""
-        nodes = self.posterior.nodes()
-        means = np.empty((len(nodes), len(self._linear.offset)))
-        variances = np.empty_like(means)
+    def laws(self) -> Iterator[Node]:
+        """Yield the normal law at each node of the posterior. It is valid until the next."""
+        assert self._law is not None
         targets = None
+        for theta in self.posterior.nodes():
+            at_theta = self._at(theta)
+            linear = at_theta.linear
+            if targets is None or targets.A is not linear.A:
+                targets = Targets(self.model, self.observed, linear.A, linear.X)
+            law = self._law(targets.system, theta, self.posterior.flat_effects)
+            yield Node(theta, law, targets, *at_theta)
+
+    def slopes(self, law: NormalLaw) -> Iterator[Effects]:
+        """Yield the change in the mode for a standard error along each axis without nodes."""
+        for step, length in self.posterior.linear_steps():
+            change = law.change(step)
+            yield Effects(change.W / length, change.beta / length)
+
+    def mixture(self, at_mode: bool = False) -> NormalMixture:
+        """Return the law before any `outcome`: a normal one for each node of the posterior.
+
+        `at_mode` centres each on the mode of the fields, and not on their mean.
+        """
+        means = np.empty((len(self.posterior.nodes()), self.size))
+        variances = np.empty_like(means)
+        by_delta_method = np.zeros(self.size)
         with single_threaded_blas():
-            for k, theta in enumerate(nodes):
-                linear, kept, skew = self._at(theta)
-                if targets is None or targets.A is not linear.A:
-                    targets = Targets(self.model, self.observed, linear.A, linear.X)
-                law = GaussianLaw(targets.system, theta, self.posterior.flat_effects)
+            for k, (theta, law, targets, linear, kept, skew) in enumerate(self.laws()):
                 if k == 0:
-                    by_delta_method = self._linear_variance(targets, law)
-                means[k] = linear.offset + targets.value(law.mean)
+                    targets.add_squares(by_delta_method, self.slopes(law))
+                means[k] = linear.offset + targets.value(law.mode if at_mode else law.mean)
                 variances[k] = targets.variance(law) + by_delta_method
                 if self.noise is not None:
                     noise_mean, noise_variance = self.noise.moments(self.model.values(theta))
@@ -157,17 +234,32 @@ class Predictive:
                     variances[k] += kept**2 * noise_variance
         return NormalMixture(means, variances)
 
-    def _linear_variance(self, targets: Targets, law: GaussianLaw) -> np.ndarray:
-        """Return the variance of the mean along the axes of the posterior that have no nodes."""
-        steps, length = self.posterior.linear_steps()
-        variance = np.zeros(len(self._linear.offset))
-        for step in steps:
-            variance += (targets.value(law.change(step)) / length) ** 2
-        return variance
+    def _chunks(self, n: int) -> list[np.ndarray]:
+        return np.array_split(np.arange(self.size), max(-(-self.size * n // _CHUNK), 1))
 
-    def draws(
-        self, n: int, burn_in: int, rng: np.random.Generator
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def marginal_draws(self, n: int, burn_in: int, rng: np.random.Generator) -> Chunks:
+        """Yield what `draws` does, except that the rows may be independent, which is faster."""
+        if not self.has_mixture:
+            yield from self.draws(n, burn_in, rng)
+            return
+        mixture = self.mixture()
+        thetas = self.posterior.nodes()
+        node = rng.permutation(np.resize(rng.permutation(len(thetas)), n))
+        for rows in self._chunks(n):
+            part = NormalMixture(mixture.means[:, rows], mixture.variances[:, rows])
+            draws = rng.standard_normal((len(rows), n))
+            draws *= np.sqrt(part.variances).T[:, node]
+            draws += part.means.T[:, node]
+            if self.outcome is None:
+                yield part.mean, draws
+                continue
+            outcome = self.outcome.take(rows)
+            for k, theta in enumerate(thetas):
+                values = self.model.values(theta)
+                draws[:, node == k] = draw(outcome, draws[:, node == k], values, rng)
+            yield mean_moments(self.link, part)[0], draws
+
+    def draws(self, n: int, burn_in: int, rng: np.random.Generator) -> Chunks:
         """Yield the mean and `n` successive draws in columns, for some rows at a time."""
         system = System(self.model, self.observed)
         partners = self._pairs.partners
@@ -176,11 +268,10 @@ class Predictive:
         runs = draw_posterior(
             system, self.posterior, n, burn_in, rng, nodes=nodes, rows=partner_rows
         )
-        size = len(self._linear.offset)
         is_paired = len(partners) > 0
         # Without pairs nothing here depends on the parameters.
         laws = [self._at(run.theta) for run in (runs if is_paired else runs[:1])]
-        for rows in np.array_split(np.arange(size), max(-(-size * n // _CHUNK), 1)):
+        for rows in self._chunks(n):
             pieces = [_restricted(law, rows, nodes) for law in laws]
             noise = None if self.noise is None else self.noise.take(rows)
             parts = [
@@ -203,9 +294,13 @@ class Predictive:
         mean = offset + X @ run.beta.mean(axis=1) + A @ run.mean_W
         draws = A @ run.W
         draws += X @ run.beta + offset[:, None]
+        values = self.model.values(run.theta)
+        if self.outcome is not None:
+            found = draw(self.outcome.take(rows), draws, values, rng)
+            means = found if isinstance(self.outcome, Mean) else mean_of(self.link, draws)
+            return means.mean(axis=1), found
         if noise is None:
             return mean, draws
-        values = self.model.values(run.theta)
         errors, U = noise.draw(values, noise.h, run.n, rng)
         error_mean = noise.moments(values)[0]
         paired = np.isin(rows, self._pairs.at)
@@ -223,3 +318,15 @@ def _restricted(law: _AtTheta, rows: np.ndarray, nodes: np.ndarray) -> _AtTheta:
     offset, X, A = law.linear
     linear = Linear(offset[rows], X[rows], A[rows][:, nodes])
     return _AtTheta(linear, law.kept[rows], law.skew[rows])
+
+
+def product(factors: list[Chunks], n_draws: int, rng: np.random.Generator) -> Chunks:
+    """Multiply the means and the draws of independent `factors`."""
+    first, *others = factors
+    # Draws come in the order of their parameters, which must not pair up.
+    orders = [rng.permutation(n_draws) for _ in others]
+    for (mean, draws), *rest in zip(first, *others, strict=True):
+        for (own_mean, own_draws), order in zip(rest, orders, strict=True):
+            mean = mean * own_mean
+            draws = draws * own_draws[:, order]
+        yield mean, draws

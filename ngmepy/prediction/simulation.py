@@ -1,11 +1,14 @@
 """Simulation from a term, a noise or a fit."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from _fieldquake.checks import Seed, flag, numbers, one_of, whole
 from _fieldquake.names import checked_keywords
+from ngmepy.fit.hurdle import AnyFit
 from ngmepy.fit.results import FittedModel
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.model.measurement import Measurement
@@ -15,6 +18,7 @@ from ngmepy.model.system import System
 from ngmepy.model.terms import LatentModel
 from ngmepy.noise.families import ngme_noise
 from ngmepy.prediction.draws import Draws, check_draws, draw_independent, shuffled
+from ngmepy.prediction.means import Mean, draw
 from ngmepy.prediction.predictive import Linear
 
 
@@ -78,15 +82,18 @@ def _simulate_fit(
     parts = []
     for run in runs:
         y = offset[:, None] + X @ run.beta + A @ run.W
-        if m_noise:
-            y += noise.draw(model.values(run.theta), noise.h, run.n, rng)[0]
+        values = model.values(run.theta)
+        if model.response is not None:
+            y = draw(model.response if m_noise else Mean(model.response.family), y, values, rng)
+        elif m_noise:
+            y += noise.draw(values, noise.h, run.n, rng)[0]
         parts.append(y)
     return shuffled(parts, rng)
 
 
 @checked_keywords
 def simulate(
-    object: LatentModel | ngme_noise | FittedModel,
+    object: LatentModel | ngme_noise | AnyFit,
     nsim: int = 1,
     seed: Seed = None,
     *,
@@ -107,7 +114,8 @@ def simulate(
         For a noise: the mean of V in each row, which also sets their number.
     posterior, m_noise : bool, optional
         For a fit: whether the fields are drawn given the data, and whether measurement noise is
-        added. Both are true by default.
+        added. Both are true by default. For counts and the like, ``m_noise=False`` gives the mean
+        of the response. A binomial response is a proportion of its row's trials.
     conditional : bool, optional
         For a fit: take the estimates as the true parameters, as ngme2 does and as a parametric
         bootstrap needs. By default each column has its parameters from their posterior.
@@ -126,10 +134,11 @@ def simulate(
     switches = {name: flag(value, name) for name, value in given.items() if value is not None}
     if h is not None and not isinstance(object, ngme_noise):
         raise ValueError("h is for simulating a noise")
-    if switches and not isinstance(object, FittedModel):
+    if switches and not isinstance(object, AnyFit):
         raise ValueError("conditional, posterior and m_noise are for simulating a fit")
-    if isinstance(object, FittedModel):
-        found = {"value": _simulate_fit(object, nsim, rng, **switches)}
+    if isinstance(object, AnyFit):
+        factors = [_simulate_fit(part, nsim, rng, **switches) for part in object.parts]
+        found = {"value": reduce(np.multiply, factors)}
     elif isinstance(object, ngme_noise):
         found = _simulate_noise(object, h, nsim, rng)
     elif isinstance(object, LatentModel):

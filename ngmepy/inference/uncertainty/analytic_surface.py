@@ -8,8 +8,10 @@ from scipy.optimize import Bounds, minimize
 
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
 from ngmepy.inference.exact.likelihood import Likelihood, likelihood
-from ngmepy.inference.newton import differences, positive
+from ngmepy.inference.newton import positive
 from ngmepy.inference.standardised import Estimate, entries
+from ngmepy.inference.uncertainty.gaussian import GaussianLaw
+from ngmepy.inference.uncertainty.normal_law import NormalLaw
 from ngmepy.inference.uncertainty.surface import Spot, Surface, has_flat_effects
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
@@ -21,13 +23,18 @@ _SETTLED = 1e-4  # a step that lengthens an interval by a smaller share ends the
 _NO_ROOM = 1e3  # stands for an infinite fall in the likelihood, which SLSQP cannot take
 
 
+def _shifted(x: np.ndarray, k: int | np.integer) -> np.ndarray:
+    return x + _DIFFERENCE * (np.arange(len(x)) == k)
+
+
 class AnalyticSurface(Surface):
     """The restricted likelihood and the priors.
 
     Integrating the fixed effects out adds -log det(X' Sigma^-1 X) / 2 to the likelihood at their
-    best values.
+    best values. Nothing here is random, so the `seed` that a surface is given has no effect.
     """
 
+    law: type[NormalLaw]
     tolerance = 0.02  # a gain this small is a fifth of a standard error away
     faint_power = 0.2  # it costs the likelihood 0.1 where a scale belongs at 0
 
@@ -56,9 +63,7 @@ class AnalyticSurface(Surface):
     def _restriction_score(self, x: np.ndarray, least_squares: FixedEffectsFit) -> np.ndarray:
         score = np.zeros(len(x))
         for k in np.flatnonzero(~self.integrated):
-            shifted = x.copy()
-            shifted[k] += _DIFFERENCE
-            moved = Point(self.system, self.coordinates.theta(shifted))
+            moved = Point(self.system, self.coordinates.theta(_shifted(x, k)))
             score[k] = -least_squares.logdet_change(moved, self._row_weights(moved)) / 2
         return score / _DIFFERENCE
 
@@ -107,15 +112,24 @@ class AnalyticSurface(Surface):
         return max(allowed, key=function)
 
     def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
-        """Return minus the differences of the gradient."""
-        slopes = differences(lambda x: self.visit(x, spot).score, spot.x, _DIFFERENCE, spot.score)
-        return positive(-slopes)
+        """Return minus the differences of the gradient.
+
+        Among the fixed effects, which may be many, the curvature changes little and stays as it is.
+        """
+        curvature = guide.copy()
+        for k in np.flatnonzero(~self.integrated):
+            fall = spot.score - self.visit(_shifted(spot.x, k), spot).score
+            curvature[k] = fall / _DIFFERENCE
+            curvature[self.integrated, k] = curvature[k, self.integrated]
+        return positive(curvature)
 
 
 class ExactSurface(AnalyticSurface):
     """The surface of a Gaussian model. Fixed effects with a flat prior are no coordinates of it."""
 
-    def __init__(self, model: Model, estimate: Estimate, unit_free: bool = True) -> None:
+    law = GaussianLaw
+
+    def __init__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool = True) -> None:
         self._profiled = has_flat_effects(model)
         held = entries(model, lambda block: block is model.beta and self._profiled)
         super().__init__(model, estimate, unit_free, held)

@@ -4,6 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ngmepy.model.system import System
+
 
 class Sample(NamedTuple):
     """One joint draw of the fixed effects, the unknowns x and the mixing variables v.
@@ -19,10 +21,10 @@ class Sample(NamedTuple):
 
 
 class Chain(Protocol):
-    """Successive draws given the data, at parameters that change now and then.
+    """Successive draws given the data, at parameters that change now and then."""
 
-    It is made from a `System`, whether the fixed effects are to be drawn, and a generator.
-    """
+    def __init__(self, system: System, flat_effects: bool, rng: np.random.Generator) -> None:
+        """Prepare to draw; the fixed effects are drawn too if they have a flat prior."""
 
     def move_to(self, theta: np.ndarray) -> None:
         """Go on at these parameters."""

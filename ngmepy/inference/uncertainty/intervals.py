@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from _fieldquake.threads import single_threaded_blas
 from ngmepy.inference.newton import inverse
 from ngmepy.inference.standardised import Estimate, entries
-from ngmepy.inference.uncertainty.gaussian import GaussianLaw
+from ngmepy.inference.uncertainty.analytic_surface import AnalyticSurface
 from ngmepy.inference.uncertainty.mixture import NormalMixture
 from ngmepy.inference.uncertainty.posterior import LINEAR, Posterior
 from ngmepy.inference.uncertainty.profile import Arc, Gradient, Top, follow_ridge
@@ -53,14 +53,16 @@ def parameter_intervals(
 ) -> np.ndarray:
     """Return in rows the lower and the upper limit of each parameter, on the natural scale."""
     limits = []
+    surface = posterior.surface
+    has_law = isinstance(surface, AnalyticSurface) and posterior.flat_effects
     # A walk's mean level is no coordinate of the likelihood, so it has no profile.
-    unprofiled = posterior.surface is None or (model.aliased.any() and not model.gaussian)
+    unprofiled = surface is None or model.aliased.any()
     for block, at in model.at.items():
-        if block is model.beta and unprofiled:
+        if block is model.beta and has_law:
+            limits += list(_fixed_effect_intervals(posterior, alpha))
+        elif block is model.beta and unprofiled:
             half = _critical(alpha) * np.sqrt(estimate.covariance.diagonal()[at].clip(0))
             limits += list(estimate.theta[at, None] + np.outer(half, [-1, 1]))
-        elif block is model.beta and model.gaussian and posterior.flat_effects:
-            limits += list(_fixed_effect_intervals(posterior, alpha))
         else:
             unbounded = block.link is identity
             for k in range(len(block)):
@@ -115,13 +117,14 @@ def function_interval(
 
 
 def _fixed_effect_intervals(posterior: Posterior, alpha: float) -> np.ndarray:
-    """Return in rows the posterior intervals of a Gaussian model's fixed effects."""
-    assert posterior.surface is not None
+    """Return in rows the posterior intervals of the fixed effects, from their normal laws."""
+    surface = posterior.surface
+    assert isinstance(surface, AnalyticSurface)
     means = []
     variances = []
     with single_threaded_blas():
         for theta in posterior.nodes_on_all_axes():
-            law = GaussianLaw(posterior.surface.system, theta, flat_effects=True)
+            law = surface.law(surface.system, theta, flat_effects=True)
             means.append(law.mean.beta)
             variances.append(law.beta_variances())
     mixture = NormalMixture(np.array(means), np.array(variances))

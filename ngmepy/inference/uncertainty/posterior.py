@@ -9,7 +9,7 @@ is enough. The fixed effects have no axes: given the rest, they are integrated o
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
@@ -17,9 +17,8 @@ from scipy.special import ndtr, ndtri, softmax
 from _fieldquake.threads import single_threaded_blas
 from ngmepy.inference.newton import inverse
 from ngmepy.inference.standardised import Estimate, entries, fixed_entries
-from ngmepy.inference.uncertainty.analytic_surface import ExactSurface
+from ngmepy.inference.uncertainty.analytic_surface import AnalyticSurface
 from ngmepy.inference.uncertainty.profile import Arc, Top, find_top, follow_ridge, top_from
-from ngmepy.inference.uncertainty.sampled_surface import SampledSurface
 from ngmepy.inference.uncertainty.surface import Surface, has_flat_effects
 from ngmepy.model.model import Model
 
@@ -42,6 +41,7 @@ _NODES_AN_ERROR = 8  # pairs of nodes for each large step of standard error
 _MOST_PAIRS = 8  # 16 nodes give Student's 97.5% quantile to 1% from 4 degrees of freedom on
 _NEGLIGIBLE = 1e-10  # the share of a variance that rounding leaves of a tied parameter
 _SLOPE_STEP = 0.1  # standard errors
+_SHORT_STEP = 3e-3  # large steps: well above rounding, and its slope is good to 0.2%
 _WIDE = 0.6  # the sum of the axes' errors from which their dependence shows in coverage
 _TRIAL_PAIRS = 32  # they measure a mean to about a tenth of a standard error
 _TRIAL_SPREAD = 1.2  # importance sampling needs a proposal that is wider than its target
@@ -84,6 +84,8 @@ class Posterior:
         For the way in which wide axes depend on each other.
     reported : callable, optional
         Builds the surface on which bivariate terms are written as the fit reports them.
+    linearised : bool
+        Whether the delta method is to serve on every axis, however wide.
     """
 
     theta: Callable[[np.ndarray], np.ndarray]
@@ -94,6 +96,7 @@ class Posterior:
     top: Top | None = None
     correction: _Correction | None = None
     reported: Callable[[], Surface] | None = None
+    linearised: bool = False
 
     @classmethod
     def at(cls, theta: np.ndarray, flat_effects: bool = False) -> "Posterior":
@@ -130,17 +133,22 @@ class Posterior:
         pairs = _pairs(_errors(self.axes)[chosen])
         return self._points(chosen, _normal_design(pairs, int(chosen.sum())))
 
+    @property
+    def _has_nodes(self) -> np.ndarray:
+        """A mask of the axes on which the delta method fails."""
+        return _errors(self.axes) >= (np.inf if self.linearised else LINEAR)
+
     def nodes(self) -> np.ndarray:
         """Return in rows equally likely parameters, along the axes where the delta method fails."""
-        return self._design(_errors(self.axes) >= LINEAR)
+        return self._design(self._has_nodes)
 
-    def linear_steps(self) -> tuple[np.ndarray, float]:
-        """Return in rows a short step along each other axis, and its length in standard errors."""
+    def linear_steps(self) -> Iterator[tuple[np.ndarray, float]]:
+        """Yield a short step along each other axis, and its length in standard errors."""
         errors = _errors(self.axes)
-        straight = (errors < LINEAR) & ((errors > _KNOWN) | (not self.flat_effects))
-        n = int(straight.sum())
-        points = self._points(straight, _SLOPE_STEP * np.eye(n + 1, n))
-        return points[:-1] - points[-1], _SLOPE_STEP
+        straight = ~self._has_nodes & ((errors > _KNOWN) | (not self.flat_effects))
+        lengths = _SHORT_STEP / errors[straight].clip(_KNOWN)
+        points = self._points(straight, np.eye(len(lengths) + 1, len(lengths)) * lengths)
+        return zip(points[:-1] - points[-1], lengths, strict=True)
 
     def nodes_on_all_axes(self) -> np.ndarray:
         """Return in rows equally likely parameters that stand for the whole posterior."""
@@ -151,6 +159,10 @@ class Posterior:
         nodes = self.nodes_on_all_axes()
         if n >= len(nodes):
             return nodes
+        return self.draws(n, rng)
+
+    def draws(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Return in rows `n` independent draws of the parameters; flat effects stay at the mode."""
         return self._points(np.ones(len(self.axes), bool), rng.standard_normal((n, len(self.axes))))
 
 
@@ -170,29 +182,42 @@ def _positions(centre: np.ndarray, axes: list[_Axis], z: np.ndarray) -> np.ndarr
     return x
 
 
-def posterior_of(model: Model, estimate: Estimate, seed: int) -> Posterior:
-    """Return the posterior of a fitted model's parameters. `seed` matters if it is not Gaussian."""
+class SurfaceType(Protocol):
+    """An estimator's kind of `Surface`."""
+
+    def __call__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool) -> Surface:
+        """Return the surface of a fitted model."""
+
+
+def _uncertain(model: Model, estimate: Estimate) -> np.ndarray:
+    return (estimate.covariance.diagonal() > 0) & ~fixed_entries(model)
+
+
+def wald_posterior(model: Model, estimate: Estimate) -> Posterior:
+    """Return the normal law with the estimate's covariance, all of it left to the delta method."""
+    axes = _wald_axes(estimate, _uncertain(model, estimate))
+    return Posterior(np.array, estimate.theta, axes, flat_effects=False, linearised=True)
+
+
+def trace_posterior(model: Model, estimate: Estimate, seed: int, kind: SurfaceType) -> Posterior:
+    """Return the posterior of a fitted model's parameters, on its estimator's `kind` of surface."""
     flat_effects = has_flat_effects(model)
-    uncertain = (estimate.covariance.diagonal() > 0) & ~fixed_entries(model)
+    uncertain = _uncertain(model, estimate)
     uncertain &= ~entries(model, lambda block: block is model.beta and flat_effects)
     if not uncertain.any():
         return Posterior.at(estimate.theta, flat_effects)
     if _is_nearly_normal(model, estimate):
         return Posterior(np.array, estimate.theta, _wald_axes(estimate, uncertain), flat_effects)
     with single_threaded_blas():
-        surface = _surface(model, estimate, seed, unit_free=True)
+        surface = kind(model, estimate, seed, unit_free=True)
         top = find_top(surface)
         axes = list(_traced_axes(surface, top))
-        correction = _correction(surface, top, axes) if isinstance(surface, ExactSurface) else None
-    reported = partial(_surface, model, estimate, seed, unit_free=False)
+        correction = None
+        if isinstance(surface, AnalyticSurface):  # importance sampling needs exact values
+            correction = _correction(surface, top, axes)
+    reported = partial(kind, model, estimate, seed, unit_free=False)
     theta = surface.coordinates.theta
     return Posterior(theta, top.x, axes, flat_effects, surface, top, correction, reported)
-
-
-def _surface(model: Model, estimate: Estimate, seed: int, unit_free: bool) -> Surface:
-    if model.gaussian:
-        return ExactSurface(model, estimate, unit_free)
-    return SampledSurface(model, estimate, seed, unit_free)
 
 
 def _is_nearly_normal(model: Model, estimate: Estimate) -> bool:
@@ -201,7 +226,7 @@ def _is_nearly_normal(model: Model, estimate: Estimate) -> bool:
     The posterior mean of a log sd with standard error s lies about s^2 above the estimate for its
     skewness. The restricted likelihood of a Gaussian model adds up to s^2 for each fixed effect.
     """
-    n_effects = model.beta.free.sum() if model.gaussian else 0
+    n_effects = model.beta.free.sum() if model.normal_fields else 0
     worst = estimate.relative_error[len(model.beta) :].max(initial=0)
     # R's rho may be far less certain than the mixing that it stands for.
     for k in np.flatnonzero(entries(model, lambda block: block.role == "dependence")):
@@ -297,7 +322,7 @@ def _curved_axis(surface: Surface, top: Top, pivot: int, free: np.ndarray, error
     return _Axis(pivot, error, shift)
 
 
-def _correction(surface: ExactSurface, top: Top, axes: list[_Axis]) -> _Correction | None:
+def _correction(surface: AnalyticSurface, top: Top, axes: list[_Axis]) -> _Correction | None:
     """Return the mean and spread that the normal variables have under the true posterior.
 
     Adding up the axes takes the width of each to be the same all along the others. On wide axes it

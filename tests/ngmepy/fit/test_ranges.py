@@ -37,7 +37,13 @@ def test_the_sds_of_two_skewed_fields_are_those_of_their_draws(shared):
     [
         ("ar1", {}),
         ("matern varying", {}),
-        ("tp", {"field1.second.range": 8**0.5 / 2}),
+        (
+            "tp",
+            {
+                "field1.second.range": 8**0.5 / 2,
+                "field1.second.marginal_sd": 3 / (4 * np.pi) ** 0.5 / 0.8,
+            },
+        ),
         ("bv_matern_normal", {"field1.a.range": 8**0.5 / 2, "field1.b.range": 8**0.5 / 3}),
     ],
 )

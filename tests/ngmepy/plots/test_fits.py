@@ -87,8 +87,9 @@ def test_the_noise_plot_shows_the_density_and_the_normal_one_with_its_variance()
 
 def test_each_trace_ends_at_its_estimate_and_a_window_averages_it():
     fit = zoo.fitted("ar1", 60, seed=1)[1]
+    names = ["field1.rho", "field1.sigma", "noise.sigma", "(Intercept)", "x"]
     plain, smooth = (drawn.panels(ng.traceplot(fit, "all", window)) for window in (1, 2))
-    for name, ax, smoothed in zip(fit.params.index, plain, smooth, strict=True):
+    for name, ax, smoothed in zip(names, plain, smooth, strict=True):
         steps, path = drawn.line(ax)
         assert steps.tolist() == list(range(len(fit.trace)))
         assert path[-1] == pytest.approx(fit.params[name])

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from ngmepy.inference.uncertainty.gaussian import GaussianLaw, Targets
+from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.posterior import Posterior
+from ngmepy.inference.uncertainty.targets import Targets
 from ngmepy.model.system import System
 from ngmepy.prediction.predictive import Linear, Predictive
 from tests.ngmepy import dense, zoo

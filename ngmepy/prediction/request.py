@@ -1,0 +1,124 @@
+"""What a prediction is asked for: where, of which terms, and with which uncertainty."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from _fieldquake.checks import flag, numbers, one_of
+from ngmepy.fit.results import FittedModel
+from ngmepy.inference.estimators import estimator_of
+from ngmepy.inference.uncertainty.posterior import Posterior, wald_posterior
+from ngmepy.model.columns import ColumnLike, as_column, as_frame
+from ngmepy.model.model import Model
+from ngmepy.prediction.means import Mean, Outcome
+from ngmepy.prediction.newdata import Labels, Map, extend, new_noise
+from ngmepy.prediction.predictive import Linear, Predictive
+from ngmepy.responses import binomial
+from ngmepy.responses.base import is_fractional
+
+WHOLE_MODEL = "lp", "expected", "response"
+"""The types of prediction that hold every term."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `predict` that choose a law."""
+
+    type: str | Sequence[str]
+    map: Map | Mapping[str, Map] | None = None
+    data: object = None
+    group: Labels = None
+    replicate: Labels = None
+    offset: ColumnLike | None = None
+    trials: ColumnLike | None = None
+    train_idx: ArrayLike | None = None
+    conditional: bool = False
+    wald: bool = False
+
+    def __post_init__(self) -> None:
+        if flag(self.conditional, "conditional") & flag(self.wald, "wald"):
+            raise ValueError("conditional holds the parameters, and wald does not; choose one")
+        if not self.has_new_rows and (self.group is not None or self.replicate is not None):
+            raise ValueError("group and replicate describe new rows, which need map or data")
+
+    @property
+    def has_new_rows(self) -> bool:
+        """Whether the rows are other than those of the fit."""
+        return self.map is not None or self.data is not None
+
+    @property
+    def plug_in(self) -> bool:
+        """Whether the summaries are taken at the mode of the fields, as R takes them."""
+        return self.conditional or self.wald
+
+    def by_row(self, value: ColumnLike, name: str, n: int) -> np.ndarray:
+        """Return `n` numbers from one for all rows, one for each, or the name of a column."""
+        if np.ndim(value) == 0 and not isinstance(value, str):
+            value = np.full(n, value)
+        return numbers(as_column(value, name, as_frame(self.data), n), name)
+
+    def law(self, fit: FittedModel) -> Predictive:
+        """Return the law that is asked for."""
+        terms, fixed = self._terms(fit)
+        model = fit.model
+        rows = np.arange(len(model.problem.y))
+        if self.has_new_rows:
+            with_offset = fixed and self.offset is None and model.problem.uses_offset
+            where = self.map, self.data, self.group, self.replicate
+            model = extend(fit, *where, terms, fixed, with_offset)
+            rows = np.arange(len(rows), len(model.problem.y))
+        observed = model.observed
+        if self.train_idx is not None:
+            observed = np.intersect1d(observed, fit.rows(self.train_idx, "train_idx"))
+        only = [latent for latent in model.latents if latent.name in terms]
+        linear = self._with_offset(model, Linear.of(model, rows, only, fixed), fixed)
+        noise = None
+        if self.type == "response" and model.response is None:
+            noise = new_noise(model) if self.has_new_rows else model.measurement
+        outcome = self._outcome(model, rows)
+        return Predictive(model, self._posterior(fit), linear, observed, noise, rows, outcome)
+
+    def _terms(self, fit: FittedModel) -> tuple[list[str], bool]:
+        """Return the terms that `type` asks for, and whether it asks for the fixed effects."""
+        names = [str(latent.name) for latent in fit.model.latents]
+        if isinstance(self.type, list | tuple):
+            parts = [one_of(part, "part of type", ["fe", *names]) for part in self.type]
+        elif one_of(self.type, "type", [*WHOLE_MODEL, "fe", *names]) in WHOLE_MODEL:
+            return names, True
+        else:
+            parts = [str(self.type)]
+        return [name for name in names if name in parts], "fe" in parts
+
+    def _with_offset(self, model: Model, linear: Linear, fixed: bool) -> Linear:
+        if self.offset is None or not model.problem.uses_offset:
+            return linear
+        if not fixed:
+            raise ValueError("offset belongs to the fixed effects, which this type leaves out")
+        return linear._replace(offset=self.by_row(self.offset, "offset", len(linear.offset)))
+
+    def _outcome(self, model: Model, rows: np.ndarray) -> Outcome | None:
+        needs_trials = isinstance(model.problem.family, binomial) and self.type == "response"
+        if self.trials is not None and not needs_trials:
+            raise ValueError('trials is for type="response" with the binomial family')
+        if model.response is None or self.type not in ("expected", "response"):
+            return None
+        if self.type == "expected":
+            return Mean(model.response.family)
+        response = model.response.take(rows)
+        if self.trials is not None:
+            trials = self.by_row(self.trials, "trials", len(rows))
+            if (is_fractional(trials) | (trials < 1)).any():
+                raise ValueError("trials must be whole numbers from 1")
+            return replace(response, trials=trials)
+        if self.has_new_rows and (model.response.trials > 1).any():
+            raise ValueError("give trials=, the number of trials in each new row")
+        return response
+
+    def _posterior(self, fit: FittedModel) -> Posterior:
+        if not self.wald:
+            return fit.uncertainty(self.conditional)
+        if estimator_of(fit.model).law is None:
+            raise ValueError("wald needs normal noise; the default allows for the parameters too")
+        return wald_posterior(fit.model, fit.estimate)
