@@ -1,4 +1,4 @@
-from .api.fit import Fit, load
+from .api.fit import Fit, HurdleFit, load
 from .api.fitting import ngme
 from .api.latent_term import f
 from .assess.residuals import quantile_residuals
@@ -111,8 +111,10 @@ from .parameters.priors import (
     priors,
 )
 from .plots.fits import plot_field, plot_noise, plot_qq, plot_residuals, traceplot
-from .prediction.predict import Prediction, predict
+from .prediction.predict import predict
 from .prediction.simulation import simulate
+from .prediction.summaries import Prediction
+from .prediction.totals import total
 from .responses import Beta, Gamma, beta_family, binomial, delta_gamma, nbinom2, poisson, tweedie
 
 __all__ = [
@@ -123,6 +125,7 @@ __all__ = [
     "Fit",
     "FormulaError",
     "Gamma",
+    "HurdleFit",
     "IdentifiabilityWarning",
     "LatentModel",
     "Mesh1D",
@@ -235,6 +238,7 @@ __all__ = [
     "simulate",
     "spacetime",
     "summary",
+    "total",
     "tp",
     "traceplot",
     "tweedie",
