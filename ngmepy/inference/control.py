@@ -6,14 +6,15 @@ from numpy.typing import ArrayLike
 
 from _fieldquake.checks import Seed, number, whole
 from ngmepy.inference.optimizers import Optimizer
-from ngmepy.spec import specification
+from ngmepy.inference.r_tuning import LaterTuning
+from ngmepy.spec import either, specification
 
 Unused = object
 """One of R's settings that has no meaning here, and may have any value."""
 
 
 @specification
-class control_opt:
+class control_opt(LaterTuning):
     """Settings of the optimisation. None is needed: a fit starts and stops by itself.
 
     Parameters
@@ -39,6 +40,8 @@ class control_opt:
         joblib workers for the chains. The result does not depend on it.
     verbose, print_check_info : bool
         Print a line at each check of convergence.
+    start : Fit, optional
+        The same as `ngme`'s.
 
     Notes
     -----
@@ -88,6 +91,7 @@ class control_opt:
     max_R_hat: Unused = None
     pflug_conv_check: Unused = None
     pflug_alpha: Unused = None
+    start: object = None
 
     def __post_init__(self) -> None:
         for name, least in {"burnin": 0, "iterations": 1, "n_parallel_chain": 1}.items():
@@ -106,8 +110,8 @@ class control_ngme:
     ----------
     n_gibbs_samples : int
         Sweeps for each step of the search.
-    feff, beta_init : array_like, optional
-        The start of the fixed effects, under its old and its new name.
+    feff, beta_init, beta : array_like, optional
+        The start of the fixed effects, under each of R's names.
     fix_feff, fix_beta : bool
         Hold the fixed effects at their start.
     n_post_samples : int
@@ -125,8 +129,11 @@ class control_ngme:
     iterative_solver: bool = False
     fix_beta: bool = False
     beta_init: ArrayLike | Mapping[str, float] | None = None
+    beta: ArrayLike | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "beta_init", either(beta_init=self.beta_init, beta=self.beta))
+        object.__setattr__(self, "beta", None)
         for name in "n_gibbs_samples", "n_post_samples":
             object.__setattr__(self, name, whole(getattr(self, name), name))
 

@@ -147,6 +147,8 @@ class Coordinates:
         The block of each coordinate.
     is_scale : ndarray
         1 where a coordinate is the logarithm of a standard deviation, and -1 of its inverse.
+    is_effect : ndarray
+        A mask of the coordinates of the fixed effects.
     mixings : list of NoiseMixing
         The terms that are written free of units.
     """
@@ -160,6 +162,7 @@ class Coordinates:
         unit_free: bool = False,
     ) -> None:
         self.model = model
+        start = model.with_ties(start)
         free = ~fixed_entries(model) if held is None else ~(fixed_entries(model) | held)
         self.mixings = free_mixings(model, start, ~free) if unit_free else []
         for mixing in self.mixings:
@@ -173,6 +176,7 @@ class Coordinates:
         self._lay_out(start, free)
         self.size: int = len(self.owners)
         self.is_scale = np.array([np.sum(block.shift) * (len(block) == 1) for block in self.owners])
+        self.is_effect = np.array([block is model.beta for block in self.owners], bool)
         self._high = np.array([block.reach for block in self.owners], float)
         self._low = -self._high
 

@@ -53,7 +53,7 @@ def _can_turn(latent: Latent, keep_given: bool) -> bool:
         moved += [block for block in latent.blocks if block.role in ("dependence", "sigma")]
     if keep_given and any(block.given for block in moved):
         return False
-    return not any(block.fixed or block.basis is not None for block in moved)
+    return not any(not block.free.all() or block.basis is not None for block in moved)
 
 
 def best_rotations(system: System, theta: np.ndarray, keep_given: bool = False) -> np.ndarray:

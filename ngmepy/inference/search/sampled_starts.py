@@ -162,7 +162,7 @@ class SampledStarts:
         theta = theta.copy()
         for part in parts:
             for block in blocks_of(self.model, part):
-                if block.role == "nu" and not block.fixed:
+                if block.role == "nu" and block.free.all():
                     theta[self.model.at[block]] += block.constant(step)
         return theta
 
