@@ -15,17 +15,18 @@ from etaspy.arguments import Table
 from etaspy.errors import ConvergenceWarning
 from etaspy.inference.linearised import BruOptions, linearised_posterior
 from etaspy.inference.results import PosteriorFit
-from etaspy.inference.sampler import CHAINS, sample_posterior
+from etaspy.inference.sampler import CHAINS, Start, sample_posterior
 from etaspy.inference.time_bins import Binning
 from etaspy.magnitudes.completeness import Completeness
 from etaspy.models.observations import is_auto, observe
+from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.temporal.base import TemporalModel
 from etaspy.models.temporal.generic import GenericModel
 from etaspy.models.temporal.generic_prior import GenericPrior, generic_prior
 from etaspy.models.temporal.linked import LinkedModel
 from etaspy.models.temporal.prior import Link, Links
 
-_ESS_RANGE = (50, 200_000)  # fewer cannot be estimated, and more would not fit in memory
+ESS_RANGE = (50, 200_000)  # fewer cannot be estimated, and more would not fit in memory
 _MOST_EVALUATIONS = 100_000_000
 # The default effort: this many events are visited for each effective draw, within a range of
 # evaluations, after an allowance for learning the proposal.
@@ -39,14 +40,20 @@ _SAMPLING_ERROR_PER_EVENT = 1e-9
 _NORMAL_DRAWS = 4000  # kept of R's Gaussian posterior
 
 
-def _exact_fit(
-    model: TemporalModel, ess: int, max_evaluations: int | None, seed: Seed, n_jobs: int | None
+def exact_fit(
+    model: TemporalModel | SpaceTimeModel,
+    ess: int,
+    max_evaluations: int | None,
+    seed: Seed,
+    n_jobs: int | None,
+    start: Start | None = None,
 ) -> PosteriorFit:
+    """Sample the posterior of a model, and warn if the budget ends first."""
     if max_evaluations is None:
         per_draw = np.clip(_EVENTS_PER_DRAW / len(model.data.ts), *_EVALUATIONS_PER_DRAW)
         max_evaluations = int(ess * per_draw) + _EVALUATIONS_TO_LEARN
     budget = whole(max_evaluations, "max_evaluations", most=_MOST_EVALUATIONS)
-    chains = sample_posterior(model, ess, budget, np.random.default_rng(seed), n_jobs)
+    chains = sample_posterior(model, ess, budget, np.random.default_rng(seed), n_jobs, start)
     converged = bool(chains.ess.min() >= ess)
     if not converged:
         warn(
@@ -205,7 +212,7 @@ def Temporal_ETAS(
     prior = generic_prior(regime)
     links = Links(link_functions)
     options = BruOptions.parse(bru_opt)
-    ess = whole(ess, "ess", *_ESS_RANGE)
+    ess = whole(ess, "ess", *ESS_RANGE)
 
     as_in_r = not generic and completeness is None
     repair = flag(clean, "clean") and not as_in_r
@@ -228,4 +235,4 @@ def Temporal_ETAS(
         else:
             error = max(_SAMPLING_ERROR, _SAMPLING_ERROR_PER_EVENT * data.n_scored)
             model = LinkedModel(data, links, error)
-        return _exact_fit(model, ess, max_evaluations, seed, n_jobs)
+        return exact_fit(model, ess, max_evaluations, seed, n_jobs)

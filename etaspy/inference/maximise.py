@@ -28,7 +28,7 @@ class Maximum:
     converged: bool
 
 
-def _derivatives(function: Batched, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+def derivatives(function: Batched, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """Return the value, the gradient and minus the Hessian, by central differences."""
     n = len(x)
     i, j = np.triu_indices(n, 1)
@@ -49,7 +49,7 @@ def climb(function: Batched, x: np.ndarray, gain: float, floor: float) -> Maximu
     """
     for _ in range(_MAX_ITERATIONS):
         with np.errstate(invalid="ignore"):
-            value, gradient, curvature = _derivatives(function, x)
+            value, gradient, curvature = derivatives(function, x)
         if not np.isfinite(curvature).all():
             return Maximum(x, value, np.zeros_like(curvature), converged=False)
         sizes, axes = np.linalg.eigh(curvature)

@@ -20,7 +20,10 @@ from etaspy.magnitudes.completeness import Completeness
 from etaspy.models.mainshocks import Event, mainshock
 from etaspy.models.model import Stored
 from etaspy.models.observations import Observations, observe
+from etaspy.models.spacetime.model import SpaceTimeModel
+from etaspy.models.spacetime.parameters import link_of
 from etaspy.models.temporal.base import TemporalModel
+from etaspy.models.temporal.linked import LinkedModel
 from etaspy.models.temporal.prior import Links
 
 _POSTERIOR = ("internal_draws", "draws", "internal_mean", "internal_covariance")
@@ -40,7 +43,7 @@ class Fit(ABC):
     converged : bool
     """
 
-    model: TemporalModel
+    model: TemporalModel | SpaceTimeModel
     converged: bool
 
     @property
@@ -71,7 +74,7 @@ class Fit(ABC):
     @property
     def mainshock(self) -> Event:
         """The largest event of the last 90 days, or an earlier one that dwarfs it."""
-        return mainshock(self.data)
+        return mainshock(self.data.nearby())
 
     @property
     def notes(self) -> list[str]:
@@ -127,7 +130,7 @@ class Fit(ABC):
 
     def model_on(
         self, total_data: Table, T1: float, T2: float, completeness: Completeness = None
-    ) -> TemporalModel:
+    ) -> TemporalModel | SpaceTimeModel:
         """Apply the fitted model to other events or another window.
 
         By default the fit's own completeness carries over, and a table's last value holds on.
@@ -141,8 +144,10 @@ class Fit(ABC):
         if completeness is None:
             completeness = past.form or past.steps
         law = (past.law.delta_m, self.beta)
-        data = observe(total_data, self.M0, T1, T2, completeness, *law, raise_M0=False)
-        return replace(self.model, data=data)
+        region = past.places.region if past.places else None
+        window = (self.M0, T1, T2)
+        data = observe(total_data, *window, completeness, *law, raise_M0=False, region=region)
+        return replace(self.model, data=replace(data, shortfall=past.shortfall))
 
     def _series(self, values: ArrayLike) -> pd.Series:
         return pd.Series(values, index=list(self.model.names), dtype=float)
@@ -158,9 +163,14 @@ class Fit(ABC):
         data = self.data
         lines = [
             f"{data.n_scored:,} events of magnitude {self.M0:g} or more from time {data.T1:g} to "
-            f"{data.T2:g}, and {len(data.ts) - data.n_scored:,} earlier ones as history",
-            *(f"Left out: {n:,} {reason}" for reason, n in data.left_out.items()),
+            f"{data.T2:g}, and {np.sum(data.inside & ~data.scored):,} earlier ones as history",
         ]
+        if data.places is not None:
+            lines.append(
+                f"The region has {data.places.region.area:,.0f} km²; "
+                f"{np.sum(~data.inside):,} events outside it only trigger"
+            )
+        lines += [f"Left out: {n:,} {reason}" for reason, n in data.left_out.items()]
         if data.requested_M0 < self.M0:
             lines.append(f"M0 was raised from {data.requested_M0:g}")
         if data.steps.times.size:
@@ -211,7 +221,7 @@ class Fit(ABC):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PosteriorFit(Fit):
-    """The posterior that `Temporal_ETAS` returns.
+    """The posterior that `Temporal_ETAS` and `Spatiotemporal_ETAS` return.
 
     Attributes
     ----------
@@ -237,7 +247,7 @@ class PosteriorFit(Fit):
     @property
     def link_functions(self) -> Links | None:
         """The links of R's model, or None for a model whose prior is joint."""
-        return getattr(self.model, "links", None)
+        return self.model.links if isinstance(self.model, LinkedModel) else None
 
     @property
     def internal_sd(self) -> np.ndarray:
@@ -345,7 +355,7 @@ class MLEFit(Fit):
     params : Series
     covariance : DataFrame
     llf : float
-        The log-likelihood of the times, given the magnitudes.
+        The log-likelihood of the times, and of any places, given the magnitudes.
     fixed : tuple of str
     """
 
@@ -366,19 +376,22 @@ class MLEFit(Fit):
         return 2 * (n_free - self.llf)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Form Wald intervals of level ``1 - alpha``, on the log scale except for alpha.
+        """Form Wald intervals of level ``1 - alpha``, on scales that have no bounds.
 
         Returns
         -------
         DataFrame
             The bounds of each parameter, in columns 0 and 1.
         """
-        margin = ndtri(1 - alpha / 2) * self.bse
-        with np.errstate(over="ignore"):
-            factor = np.exp((margin / self.params).fillna(0))
-        bounds = pd.DataFrame({0: self.params / factor, 1: self.params * factor})
-        bounds.loc["alpha"] = self.params["alpha"] + np.array([-1, 1]) * margin["alpha"]
-        return bounds
+        bounds = {}
+        for name, error in self.bse.items():
+            link = link_of(str(name))
+            estimate = self.params[name]
+            margin = ndtri(1 - alpha / 2) * error * np.array([-1, 1])
+            with np.errstate(all="ignore"):
+                free = link.to_free(estimate) + margin / link.slope(estimate)
+                bounds[name] = link.to_value(free) if error else [estimate, estimate]
+        return pd.DataFrame(bounds).T
 
     def ogata(self, reference_magnitude: float) -> pd.Series:
         """Convert to Ogata's form ``K exp(alpha (m - reference_magnitude)) / (t + c)^p``.
@@ -386,11 +399,13 @@ class MLEFit(Fit):
         Returns
         -------
         Series
-            The five estimates, of which only K changes.
+            The estimates, of which only K changes.
         """
-        mu, K, alpha, c, p = self.params
+        K, alpha, c, p = self.params[["K", "alpha", "c", "p"]]
         shift = number(reference_magnitude, "reference_magnitude") - self.M0
-        return self._series([mu, K * np.exp(alpha * shift) * c**p, alpha, c, p])
+        converted = self.params.copy()
+        converted["K"] = K * np.exp(alpha * shift) * c**p
+        return converted
 
     def parameter_sets(self, n: int, seed: Seed = None) -> np.ndarray:
         return self.params.to_numpy()[None]
@@ -423,7 +438,7 @@ def as_fit(holder: Any) -> Fit:
     return given["model_fit"]
 
 
-def _rebuild(model: TemporalModel, stored: Stored) -> Fit:
+def _rebuild(model: TemporalModel | SpaceTimeModel, stored: Stored) -> Fit:
     content, arrays = stored
     names = list(model.names)
     if content["method"] == "mle":

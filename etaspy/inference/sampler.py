@@ -15,10 +15,14 @@ from _fieldquake.parallel import map_tasks
 from _fieldquake.progress import progress
 from etaspy.inference.ess import effective_sample_size
 from etaspy.inference.laplace import outline
+from etaspy.inference.maximise import Batched
 from etaspy.inference.proposals import LeanPool, Pool, ThoroughPool, effective_number
 from etaspy.models.model import Model
 
 CHAINS = 4
+
+Start = Callable[[Batched, np.random.Generator], Pool]
+"""Makes the first pool from the log posterior, for a model whose outline is known already."""
 
 # A worker's task visits about this many events, within a range of draws.
 _EVENTS_PER_TASK = 5e6
@@ -89,11 +93,16 @@ def _round_size(pool: Pool, worth: float, goal: int) -> int:
     return int(max(pool.batch, min(needed, justified)))
 
 
-def _sample(log_posterior: _LogPosterior, goal: int, rng: np.random.Generator) -> Chains:
+def _first_pool(log_posterior: _LogPosterior, rng: np.random.Generator) -> Pool:
     model = log_posterior.model
     # A ridge comes of priors that leave the parameters free to trade off.
     kind = LeanPool if model.ridge is None else ThoroughPool
-    pool = kind(log_posterior, outline(log_posterior, model), model.data.n_scored, rng)
+    return kind(log_posterior, outline(log_posterior, model), model.data.n_scored, rng)
+
+
+def _sample(
+    log_posterior: _LogPosterior, pool: Pool, goal: int, rng: np.random.Generator
+) -> Chains:
     worth = effective_number(pool.log_weights)
     while True:
         affordable = max(log_posterior.left, pool.batch)
@@ -110,8 +119,15 @@ def _sample(log_posterior: _LogPosterior, goal: int, rng: np.random.Generator) -
 
 
 def sample_posterior(
-    model: Model, goal: int, max_evaluations: int, rng: np.random.Generator, n_jobs: int | None
+    model: Model,
+    goal: int,
+    max_evaluations: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    start: Start | None = None,
 ) -> Chains:
     """Sample until every parameter has an effective sample size of `goal`, if the budget allows."""
     with progress(desc="fitting", unit=" evaluations") as bar:
-        return _sample(_LogPosterior(model, max_evaluations, n_jobs, bar.update), goal, rng)
+        log_posterior = _LogPosterior(model, max_evaluations, n_jobs, bar.update)
+        pool = (start or _first_pool)(log_posterior, rng)
+        return _sample(log_posterior, pool, goal, rng)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import betainc, ndtri
 
 from etaspy.magnitudes.completeness import Helmstetter, helmstetter_steps
-from etaspy.magnitudes.gutenberg_richter import TOLERANCE, beta_from_excess, round_up
+from etaspy.magnitudes.gutenberg_richter import TOLERANCE, Values, beta_from_excess, round_up
 
 # Thresholds are tried in steps of this size, and the band above each is tested.
 _STEP = 0.1
@@ -106,6 +106,23 @@ def complete_since(
     while length := _sparse_era_length(excess[first:], int(np.sum(times[first:] < recent))):
         first += length
     return float(times[first - 1]) if first else T1
+
+
+class Shortfall(NamedTuple):
+    """A catalogue that is complete from `mc`, with this share of its events from there on."""
+
+    mc: float
+    share_above: float
+
+    @classmethod
+    def of(cls, ts: np.ndarray, magnitudes: np.ndarray, mc: float, delta_m: float) -> "Shortfall":
+        """Count the sorted events that no large one hid."""
+        quiet = magnitudes[_outside_gaps(ts, magnitudes, float(round_up(_STEP, delta_m)))]
+        return cls(mc, float(np.mean(quiet >= mc - TOLERANCE)))
+
+    def listed(self, beta: Values, lowest: float) -> Values:
+        """Return the share of the events from `lowest` that are listed, at the slope `beta`."""
+        return np.minimum(np.exp(-beta * (self.mc - lowest)) / self.share_above, 1)
 
 
 def complete_threshold(ts: np.ndarray, magnitudes: np.ndarray, M0: float, delta_m: float) -> float:

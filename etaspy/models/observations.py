@@ -10,6 +10,7 @@ from _fieldquake.checks import number, one_of
 from _fieldquake.warning import warn
 from etaspy.arguments import EVENT_COLUMNS, Table, as_frame, check_magnitudes, event_arrays
 from etaspy.catalogue.cleaning import clean_events
+from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning, IncompletenessWarning
 from etaspy.magnitudes.completeness import (
@@ -31,9 +32,13 @@ from etaspy.magnitudes.gutenberg_richter import (
     beta_from_excess,
     rounding_step,
 )
-from etaspy.magnitudes.threshold import complete_since, complete_threshold
+from etaspy.magnitudes.threshold import Shortfall, complete_since, complete_threshold
+from etaspy.models.places import Places
 
 _SECONDS_PER_DAY = 86_400
+# Small events show where the faults are, so a space-time fit keeps its M0 while the catalogue
+# lists this share of the events from there. Half a unit below completeness, it lists fewer.
+_LEAST_LISTED = 0.6
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class Observations:
         What was wrong with the catalogue, and what was done about it.
     provenance : dict
         Where the events come from, such as their ``file`` and ``region``.
+    places : Places or None
+        The epicentres, for a space-time model. Events outside its region are not scored.
+    shortfall : Shortfall or None
+        The lack of events just above M0, if that was kept although it is below completeness.
     """
 
     ts: np.ndarray
@@ -73,10 +82,16 @@ class Observations:
     requested_M0: float
     notes: tuple[str, ...] = ()
     provenance: dict[str, str] = field(default_factory=dict)
+    places: Places | None = None
+    shortfall: Shortfall | None = None
+
+    @property
+    def inside(self) -> np.ndarray:
+        return np.ones(len(self.ts), bool) if self.places is None else self.places.inside
 
     @property
     def scored(self) -> np.ndarray:
-        return self.ts > self.T1
+        return (self.ts > self.T1) & self.inside
 
     @property
     def n_scored(self) -> int:
@@ -84,7 +99,24 @@ class Observations:
 
     def frame(self) -> pd.DataFrame:
         """Return the events, indexed by their position in the caller's table."""
-        return pd.DataFrame({"ts": self.ts, "magnitudes": self.magnitudes}, index=self.rows)
+        columns = {"ts": self.ts, "magnitudes": self.magnitudes}
+        if self.places is not None:
+            columns |= self.places.columns()
+        return pd.DataFrame(columns, index=self.rows)
+
+    def take(self, kept: np.ndarray) -> "Observations":
+        """Return the `kept` events."""
+        return replace(
+            self,
+            ts=self.ts[kept],
+            magnitudes=self.magnitudes[kept],
+            rows=self.rows[kept],
+            places=self.places and self.places.take(kept),
+        )
+
+    def nearby(self) -> "Observations":
+        """Return the events without those too far from the region to hide or dominate its own."""
+        return self if self.places is None else self.take(self.places.nearby(self.magnitudes))
 
     def when(self, t: float) -> str:
         """Word a time as a date, if the origin is known."""
@@ -95,7 +127,13 @@ class Observations:
         return f"{np.datetime_as_string(moment, 's').replace('T', ' ')} UTC"
 
     def threshold_note(self) -> str | None:
-        """Say that M0 was raised, if it was."""
+        """Say that M0 is below completeness, if it is, and what was done about it."""
+        if self.shortfall:
+            return (
+                f"the catalogue lacks some of its events below {self.shortfall.mc:g}. The rates "
+                "and places of the others are fitted, b comes from the larger events, and "
+                "forecasts count the missing ones too; completeness=None takes it as complete"
+            )
         if self.requested_M0 == self.law.M0:
             return None
         return (
@@ -116,7 +154,8 @@ class Observations:
 
     def warn_of_gap(self) -> None:
         """Warn if small events are missing after large ones, for a fit that ignores that."""
-        if gap := find_gap(self.ts, self.magnitudes, self.law.M0, self.T1):
+        near = self.nearby()
+        if gap := find_gap(near.ts, near.magnitudes, self.law.M0, self.T1):
             warn(
                 f"small events seem to be missing after large ones: {gap}. This biases c, p and "
                 "alpha; fit with completeness='auto', or raise M0",
@@ -145,13 +184,7 @@ def _keep(data: Observations, kept: np.ndarray, reason: str) -> Observations:
     """Return the `kept` events, and count the others under `reason`."""
     if kept.all():
         return data
-    return replace(
-        data,
-        ts=data.ts[kept],
-        magnitudes=data.magnitudes[kept],
-        rows=data.rows[kept],
-        left_out=data.left_out | {reason: int((~kept).sum())},
-    )
+    return replace(data.take(kept), left_out=data.left_out | {reason: int((~kept).sum())})
 
 
 def _after_sparse_years(data: Observations, tested: np.ndarray) -> Observations:
@@ -170,14 +203,21 @@ def _after_sparse_years(data: Observations, tested: np.ndarray) -> Observations:
 
 def _where_complete(data: Observations, mc: np.ndarray | None) -> Observations:
     """Raise T1 and M0 if they are refuted by the events whose own `mc` does not exceed M0."""
-    tested = np.ones(len(data.ts), bool)
+    tested = data.inside.copy()
     if mc is not None:
-        tested = ~(mc[data.rows] > data.law.lowest + TOLERANCE)
+        tested &= ~(mc[data.rows] > data.law.lowest + TOLERANCE)
     later = _after_sparse_years(data, tested)
     if later.T1 > data.T1:
         tested &= later.scored
     data = later
     M0 = complete_threshold(data.ts[tested], data.magnitudes[tested], data.law.M0, data.law.delta_m)
+    if data.places is not None and M0 > data.law.M0:
+        magnitudes = data.magnitudes[tested]
+        shortfall = Shortfall.of(data.ts[tested], magnitudes, M0, data.law.delta_m)
+        excess = magnitudes[magnitudes >= M0 - TOLERANCE] - M0
+        beta = beta_from_excess(excess, data.law.delta_m) if excess.size else math.inf
+        if shortfall.share_above and shortfall.listed(beta, data.law.lowest) >= _LEAST_LISTED:
+            return replace(data, shortfall=shortfall)
     raised = replace(data, law=replace(data.law, M0=M0))
     return _keep(raised, data.magnitudes >= M0 - TOLERANCE, "below the raised M0")
 
@@ -223,7 +263,8 @@ def _threshold(
     if completeness is None:
         return steps, None
     if isinstance(completeness, Helmstetter):
-        gaps = helmstetter_steps(completeness, data.ts, data.magnitudes, lowest, step)
+        near = data.nearby()
+        gaps = helmstetter_steps(completeness, near.ts, near.magnitudes, lowest, step)
         return gaps.highest_with(steps), completeness if mc is None else None
     if isinstance(completeness, Steps):
         return completeness, None
@@ -264,11 +305,13 @@ def observe(
     origin: object = None,
     generic: bool = False,
     raise_M0: bool = True,
+    region: Region | None = None,
 ) -> Observations:
     """Check, sort and select the rows of `total_data`.
 
     The arguments are those of `Temporal_ETAS`. The `generic` model needs no scored event, and
     under ``"auto"`` it keeps the events in the gaps after large ones, which it models itself.
+    With a `region` the events keep their places.
     """
     M0 = number(M0, "M0")
     T1 = number(T1, "T1")
@@ -294,6 +337,8 @@ def observe(
         notes=tuple(events.notes),
         provenance=dict(frame.attrs.get("provenance", {})),
     )
+    if region is not None and len(data.ts):
+        data = replace(data, places=Places.of(frame.iloc[data.rows], region))
     mc = _each_events_mc(completeness, frame)
     if raise_M0 and is_auto(completeness):
         data = _where_complete(data, mc)
@@ -302,8 +347,9 @@ def observe(
     level = steps(data.ts)
     seen = (level == 0) | (data.magnitudes >= data.law.lowest + level - TOLERANCE)
     data = _keep(replace(data, steps=steps, form=form), seen, "below the completeness")
-    if generic and not len(data.ts):
-        _refuse_empty(frame, M0, f"at or before T2 = {T2:g}")
+    where = "" if region is None else "in the region "
+    if generic and not data.inside.any():
+        _refuse_empty(frame, M0, f"{where}at or before T2 = {T2:g}")
     if not generic and not data.n_scored:
-        _refuse_empty(frame, M0, f"after T1 = {T1:g} and up to T2 = {T2:g}")
+        _refuse_empty(frame, M0, f"{where}after T1 = {T1:g} and up to T2 = {T2:g}")
     return _with_slope(data, beta_p)

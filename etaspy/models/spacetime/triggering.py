@@ -40,6 +40,11 @@ class Triggering(NamedTuple):
     e1: np.ndarray
     e2: np.ndarray
 
+    @classmethod
+    def steady(cls, K: Values, s: np.ndarray, q: float) -> "Triggering":
+        """Return round kernels that do not change in time."""
+        return cls(*np.broadcast_arrays(K, 1.0, 0.0, np.inf, s, q, 0.0, 0.0))
+
     def take(self, rows: np.ndarray) -> "Triggering":
         """Return the kernels of these sources."""
         return Triggering(*(values[rows] for values in self))
@@ -64,16 +69,37 @@ class Triggering(NamedTuple):
             radius = np.sqrt(
                 self.s * np.expm1(rng.standard_exponential(self.s.shape) / (self.q - 1))
             )
-        angle = rng.uniform(0, 2 * np.pi, self.s.shape)
+        dx, dy = self.on_ellipse(rng.uniform(0, 2 * np.pi, self.s.shape))
+        return radius * dx, radius * dy
+
+    def on_ellipse(self, angle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return offsets at which Q is 1. Equal steps of `angle` hold equal shares of a kernel."""
         # The symmetric root of Q's inverse turns a circle into its ellipse.
         diagonal = 1 + np.sqrt(1 + self.e1**2 + self.e2**2)
-        scale = radius / np.sqrt(2 * diagonal)
-        east = (diagonal + self.e1) * np.cos(angle) + self.e2 * np.sin(angle)
-        north = (diagonal - self.e1) * np.sin(angle) + self.e2 * np.cos(angle)
-        return scale * east, scale * north
+        scale = 1 / np.sqrt(2 * diagonal)
+        cosine = scale * np.cos(angle)
+        sine = scale * np.sin(angle)
+        east = (diagonal + self.e1) * cosine + self.e2 * sine
+        north = (diagonal - self.e1) * sine + self.e2 * cosine
+        return east, north
 
     def density(self, dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
         """Return f, per km²."""
         e0 = np.sqrt(1 + self.e1**2 + self.e2**2)
         Q = (e0 - self.e1) * dx**2 + (e0 + self.e1) * dy**2 - 2 * self.e2 * dx * dy
         return (self.q - 1) / (np.pi * self.s) * np.exp(-self.q * np.log1p(Q / self.s))
+
+    def packed(self) -> np.ndarray:
+        """Return the kernels as the compiled loops take them, with a second axis of 8."""
+        packed = np.empty((len(self.s), 8, *self.s.shape[1:]))
+        inverse = 1 / self.s
+        e0 = np.sqrt(1 + self.e1 * self.e1 + self.e2 * self.e2)
+        packed[:, 0] = self.K * (self.q - 1) * inverse * (1 / np.pi)
+        packed[:, 1] = 1 / self.c
+        packed[:, 2] = self.p
+        packed[:, 3] = 1 / self.tau
+        packed[:, 4] = (e0 - self.e1) * inverse
+        packed[:, 5] = (e0 + self.e1) * inverse
+        packed[:, 6] = -2 * self.e2 * inverse
+        packed[:, 7] = self.q
+        return packed
