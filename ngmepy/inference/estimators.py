@@ -16,6 +16,7 @@ from ngmepy.inference.laplace.bias import is_biased
 from ngmepy.inference.laplace.separation import check_separation
 from ngmepy.inference.sampling.evidence import log_likelihood
 from ngmepy.inference.search.climb import Maximum, Objective
+from ngmepy.inference.search.components import ComponentsObjective, has_only_components
 from ngmepy.inference.search.diagnosis import check_derivatives, check_response, naming_failures
 from ngmepy.inference.search.gaussian import GaussianSearch, highest
 from ngmepy.inference.search.group_noise import unequal_noise
@@ -92,12 +93,17 @@ class _Climbing(Estimator):
     """An estimator whose likelihood and gradient have no Monte Carlo error."""
 
     advice = "try a coarser mesh, or other starting values"
-    objective: ClassVar[Callable[..., Objective]]
+
+    def objective(
+        self, system: System, held: np.ndarray | None, tick: Callable[[], object]
+    ) -> Objective:
+        """Return what is climbed; see `Objective`."""
+        raise NotImplementedError
 
     def search(
         self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
     ) -> Estimate:
-        search = GaussianSearch(type(self).objective(system, tick=bar.update))
+        search = GaussianSearch(self.objective(system, None, bar.update))
         return highest(search.climbs()).finish().estimate
 
     def refit(
@@ -110,17 +116,23 @@ class _Climbing(Estimator):
         control: control_opt,
         rng: np.random.Generator,
     ) -> Maximum:
-        return type(self).objective(system, held).climb(theta, None, covariance).finish(errors)
+        objective = self.objective(system, held, lambda: None)
+        return objective.climb(theta, None, covariance).finish(errors)
 
 
 class Exact(_Climbing):
     """For a model whose data are jointly normal."""
 
     method = "exact likelihood"
-    objective = Objective
     surface = ExactSurface
     law = GaussianLaw
     chain = GibbsChain
+
+    def objective(
+        self, system: System, held: np.ndarray | None, tick: Callable[[], object]
+    ) -> Objective:
+        kind = ComponentsObjective if has_only_components(system.model) else Objective
+        return kind(system, held, tick)
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -132,10 +144,14 @@ class Laplace(_Climbing):
     """For a `Response` on normal fields."""
 
     method = "Laplace approximation"
-    objective = LaplaceObjective
     surface = LaplaceSurface
     law = LaplaceLaw
     chain = LaplaceChain
+
+    def objective(
+        self, system: System, held: np.ndarray | None, tick: Callable[[], object]
+    ) -> LaplaceObjective:
+        return LaplaceObjective(system, held, tick)
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
@@ -149,7 +165,7 @@ class Laplace(_Climbing):
     def search(
         self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
     ) -> Estimate:
-        objective = LaplaceObjective(system, tick=bar.update)
+        objective = self.objective(system, None, bar.update)
         search = GaussianSearch(objective)
         check_separation(objective.approximation, search.guesses.typical())
         return highest(search.climbs()).finish().estimate

@@ -149,6 +149,10 @@ class Climb:
         self._path = [(self.x, self.here.theta[objective.beta])]
         self._radius = 1.0
         self._steps = 0
+        self._begin(covariance)
+
+    def _begin(self, covariance: np.ndarray | None) -> None:
+        """Find the first curvature."""
         if covariance is None or self.coordinates.mixings:
             self._measure(_FORWARD, central=False)
         else:
