@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from _fieldquake.checks import Seed, one_of
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import listing
 from _fieldquake.threads import single_threaded_blas
-from ngmepy.api.family import FamilyLike, by_row, read_family, read_observations
-from ngmepy.api.fit import Fit
+from ngmepy.api.family import FamilyLike, by_row, hurdle_parts, read_family, read_observations
+from ngmepy.api.fit import Fit, HurdleFit
 from ngmepy.api.latent_term import PriorLike, formula_scope
 from ngmepy.api.reading import read_problem
 from ngmepy.fit.results import FittedModel, check_fit
@@ -37,7 +37,23 @@ Settings = TypeVar("Settings")
 _SEED_LIMIT = 2**63  # the seed that a fit keeps for its later draws is a signed 64-bit integer
 
 
-@checked_keywords
+@overload
+def ngme(  # type: ignore[overload-overlap]
+    formula: str,
+    data: Data | None,
+    family: Literal["delta_gamma"] | delta_gamma,
+    *args: Any,
+    **options: Any,
+) -> HurdleFit: ...
+
+
+@overload
+def ngme(
+    formula: str, data: Data | None = None, family: FamilyLike = ..., *args: Any, **options: Any
+) -> Fit: ...
+
+
+@checked_keywords  # type: ignore[misc]
 def ngme(
     formula: str,
     data: Data | None = None,
@@ -46,7 +62,7 @@ def ngme(
     control_ngme: settings.control_ngme | None = None,
     group: ColumnLike | None = None,
     replicate: ColumnLike | None = None,
-    start: Fit | None = None,
+    start: Fit | HurdleFit | None = None,
     moving_window: int = 1,
     debug: bool = False,
     *,
@@ -56,7 +72,7 @@ def ngme(
     prior_beta: PriorLike | None = None,
     seed: Seed = None,
     env: Names | None = None,
-) -> Fit:
+) -> Fit | HurdleFit:
     """Fit a model with the linear predictor eta = X beta + sum_j A_j W_j by maximum likelihood.
 
     y is eta plus noise, or else a count, proportion or density whose mean has the link eta. A
@@ -105,7 +121,7 @@ def ngme(
 
     Returns
     -------
-    Fit
+    Fit or, for a hurdle, HurdleFit
         The estimates with their errors, which can predict, simulate and be saved.
 
     References
@@ -127,7 +143,7 @@ def ngme(
     control = _as_settings(control_opt, settings.control_opt)
     sampling = _as_settings(control_ngme, settings.control_ngme)
     rng = np.random.default_rng(either(seed=seed, **{"control_opt's seed": control.seed}))
-
+    start = either(start=start, **{"control_opt's start": control.start})
     one_of(approximation, "approximation", ("auto", "laplace", "ep"))
 
     parsed = parse_formula(formula)
@@ -147,7 +163,7 @@ def ngme(
     }
     is_labelled = scope.data is not None and _UNLABELLED not in scope.data.attrs
 
-    def fitted(problem: Problem, start: FittedModel | None) -> Fit:
+    def fitted(problem: Problem, start: object) -> Fit:
         if approximation == "ep" and not control.estimation:
             problem = replace(problem, approximation="ep")
         model = Model(problem)
@@ -175,9 +191,12 @@ def ngme(
             index=scope.data.index if scope.data is not None and is_labelled else None,
         )
 
+    fit: Fit | HurdleFit
     if isinstance(chosen, delta_gamma):
-        raise NotImplementedError("the hurdle is not yet joined to its fit")
-    fit = fitted(problem, start)
+        starts = start.parts if isinstance(start, HurdleFit) else (start, start)
+        fit = HurdleFit(*map(fitted, hurdle_parts(problem, chosen), starts))
+    else:
+        fit = fitted(problem, start)
     fit.warn()
     return fit
 

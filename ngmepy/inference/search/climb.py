@@ -271,6 +271,8 @@ class Climb:
             self._radius = max(self._radius, _CENTRAL)
             self.ascend(EXACT)
             if np.linalg.norm(self.x - measured_at) < _CENTRAL:
+                if np.linalg.norm(self._newton(_FULL_STEP)) < _CENTRAL:
+                    self._step()  # with a measured curvature, one more step doubles the digits
                 self.curvature = measured  # updates over such short steps learn only rounding
                 break
         return Maximum(self.value, self._estimate())
