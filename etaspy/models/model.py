@@ -38,6 +38,12 @@ class Counts(NamedTuple):
     counts: np.ndarray
     ran_away: np.ndarray
 
+    @classmethod
+    def of_cells(cls, cells: np.ndarray, ran_away: np.ndarray) -> "Counts":
+        """Add up events by their first horizon and the number of thresholds that they reach."""
+        at_least = cells[:, :, :0:-1].cumsum(axis=2)[:, :, ::-1]
+        return cls(at_least.cumsum(axis=1), ran_away)
+
     @property
     def n_rows(self) -> int:
         return len(self.counts)

@@ -15,14 +15,9 @@ from etaspy.models.temporal.detection import Detection
 from etaspy.models.temporal.history import History
 from etaspy.models.temporal.likelihood import Likelihood
 from etaspy.models.temporal.process import Process
-from etaspy.models.temporal.simulation import EventSimulator
+from etaspy.models.temporal.simulation import DRAWS_FOR_LIMIT, EventSimulator, runaway_size
 from etaspy.models.temporal.simulation_parents import KnownParents
 
-# A catalogue has run away at this many events, or this many times its first generation if that
-# is more. A cascade multiplies by 1 / (1 - branching ratio), so 100 takes a ratio of 0.99.
-_RUNAWAY_SIZE = 100_000
-_RUNAWAY_GROWTH = 100
-_DRAWS_FOR_LIMIT = 200
 # A subcritical cascade ends by itself; this limit only keeps its counts within 64 bits.
 _SUBCRITICAL_LIMIT = 1e11
 
@@ -118,9 +113,8 @@ class TemporalModel(Model):
         return self.process(theta).branching_ratio(horizon)
 
     def _runaway_size(self, process: Process, duration: float) -> float:
-        some = process.take(np.arange(min(len(process), _DRAWS_FOR_LIMIT)))
-        first_generation = np.median(self.history.first_generation(some, duration))
-        return max(_RUNAWAY_SIZE, _RUNAWAY_GROWTH * float(first_generation))
+        some = process.take(np.arange(min(len(process), DRAWS_FOR_LIMIT)))
+        return runaway_size(self.history.first_generation(some, duration))
 
     def catalogue_simulator(
         self, theta: np.ndarray, duration: float, least: float, Mmax: float, max_events: int | None

@@ -92,5 +92,4 @@ class CountSimulator:
         cells = np.zeros((len(self), n_horizons, len(self.thresholds) + 1), np.int64)
         model = (*self._time_bins(), *self._magnitude_classes())
         ran_away_at = count_events(rng, *model, self.limits, cells)
-        at_least = cells[:, :, :0:-1].cumsum(axis=2)[:, :, ::-1]
-        yield Counts(at_least.cumsum(axis=1), ran_away_at[:, None] <= np.arange(n_horizons))
+        yield Counts.of_cells(cells, ran_away_at[:, None] <= np.arange(n_horizons))

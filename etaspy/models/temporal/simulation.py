@@ -22,6 +22,17 @@ _SPARE_ROWS = 250_000
 # No table has two billion rows, and narrow columns are quicker to fill and to join.
 _TYPES = (float, float, np.int32, np.int32, np.int32)
 
+# A catalogue has run away at this many events, or this many times its first generation if that
+# is more. A cascade multiplies by 1 / (1 - branching ratio), so 100 takes a ratio of 0.99.
+_RUNAWAY_SIZE = 100_000
+_RUNAWAY_GROWTH = 100
+DRAWS_FOR_LIMIT = 200
+
+
+def runaway_size(first_generations: np.ndarray) -> float:
+    """Return the size at which a catalogue has run away, from some draws' first generations."""
+    return max(_RUNAWAY_SIZE, _RUNAWAY_GROWTH * float(np.median(first_generations)))
+
 
 @dataclass(frozen=True)
 class Listing:

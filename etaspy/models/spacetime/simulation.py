@@ -1,0 +1,189 @@
+"""Simulated catalogues with places, and their counts in the region.
+
+Events outside the region trigger like any others, but are not listed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from _fieldquake.checks import whole
+from etaspy.arguments import MAX_EVENTS
+from etaspy.catalogue.regions import TURN, east_of
+from etaspy.magnitudes.gutenberg_richter import DECIMALS, TOLERANCE, GutenbergRichter
+from etaspy.models.model import Catalogues, Counts
+from etaspy.models.observations import Observations
+from etaspy.models.simulated_events import NO_PARENT, Events, take_events
+from etaspy.models.spacetime.background import Background
+from etaspy.models.spacetime.neighbourhood import Neighbourhood
+from etaspy.models.spacetime.process import SpaceTimeProcess
+from etaspy.models.spacetime.simulation_cascade import Cascade
+from etaspy.models.spacetime.simulation_cascade import Setting as Setting
+from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.temporal.simulation import DRAWS_FOR_LIMIT, Listing, runaway_size
+
+# Catalogues grow together until they expect this many events, which take about 100 MB.
+_EVENTS_AT_ONCE = 300_000
+# One catalogue's first generation is drawn at once, and this many take a few gigabytes.
+_LARGEST_FIRST_GENERATION = 10_000_000
+_NEARLY_CRITICAL = 0.999  # keeps the expected size of a cascade finite
+
+
+def westmost_longitude(data: Observations) -> float:
+    """Return where the user's longitudes begin: at 0 if some pass 180, and else at -180."""
+    assert data.places is not None
+    return 0.0 if (data.places.lon > TURN / 2).any() else -TURN / 2
+
+
+@dataclass(frozen=True)
+class PlaceSimulator:
+    """Catalogues of the events from magnitude `least`, which is at most M0.
+
+    Attributes
+    ----------
+    rows : ndarray
+        What each fitted event is called as a parent.
+    west : float
+        Longitudes are given within a turn from here.
+    """
+
+    process: SpaceTimeProcess
+    known: KnownSources
+    neighbourhood: Neighbourhood
+    background: Background
+    rows: np.ndarray
+    west: float
+    least: float
+    max_events: int
+    lists_outside: bool = False
+
+    def __len__(self) -> int:
+        return len(self.process)
+
+    def take(self, rows: np.ndarray) -> "PlaceSimulator":
+        return replace(self, process=self.process.take(rows))
+
+    def everywhere(self) -> "PlaceSimulator":
+        """Return the simulator that lists the events outside the region too."""
+        return replace(self, lists_outside=True)
+
+    @property
+    def _listing(self) -> Listing:
+        return Listing(self.process.law, self.process.scatter, self.least)
+
+    @property
+    def law(self) -> GutenbergRichter:
+        return self._listing.law
+
+    def first_generations(self, ratios: np.ndarray) -> np.ndarray:
+        """Return each draw's expected background events and daughters of known ones."""
+        background = self.process.mu * (self.known.end - self.known.start)
+        return self._listing.gain[:, 0] * (background + ratios * self.known.total)
+
+    def expected_sizes(self, ratios: np.ndarray) -> np.ndarray:
+        """Return about as many events as each draw's catalogue will have, or more."""
+        branching = self.process.branching_ratio(self.known.end - self.known.start)
+        sizes = self.first_generations(ratios) / (1 - np.minimum(branching, _NEARLY_CRITICAL))
+        return np.minimum(sizes, self.max_events)
+
+    def _refuse_size(self, greatest: np.ndarray) -> None:
+        largest = self.first_generations(greatest).max()
+        if not largest <= _LARGEST_FIRST_GENERATION:
+            raise ValueError(
+                f"a catalogue would begin with up to {largest:.2g} events to place, and the limit "
+                f"is {_LARGEST_FIRST_GENERATION:,}; raise M0, or shorten the forecast"
+            )
+
+    def _listed(self, events: Events, ends: np.ndarray) -> Events:
+        """Return the events to list, with the user's coordinates in place of the plane's."""
+        region = self.background.region
+        lon, lat = region.from_km(events.pop("x"), events.pop("y"))
+        listed = events["ts"] <= ends[events["catalogue"]]
+        if not self.lists_outside:
+            listed &= region.contains(lon, lat)
+        if region.geographic:
+            lon = east_of(lon, self.west)
+        events |= dict(zip(region.columns, (lon, lat), strict=True))
+        return take_events(events, np.flatnonzero(listed))
+
+    def cascades(self, rng: np.random.Generator) -> Iterator[tuple[Events, np.ndarray]]:
+        """Yield the listed events of some catalogues in no order, and the time each one ends."""
+        mean, greatest = self.known.ratios(self.process)
+        self._refuse_size(greatest)
+        batch = self.expected_sizes(mean).cumsum() // _EVENTS_AT_ONCE
+        for draws in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
+            model = (self.process.take(draws), self.known, self.neighbourhood, self.background)
+            cascade = Cascade(*model, self.least, self.max_events, rng)
+            yield self._listed(cascade.grow(greatest[draws]), cascade.ends), cascade.ends
+
+    def run(self, rng: np.random.Generator) -> Iterator[Catalogues]:
+        """Yield as many catalogues at a time as grow together."""
+        for events, ends in self.cascades(rng):
+            events = take_events(events, np.lexsort((events["ts"], events["catalogue"])))
+            sizes = np.bincount(events.pop("catalogue"), minlength=len(ends))
+            known = events["known_parent"]
+            known[known != NO_PARENT] = self.rows[known[known != NO_PARENT]]
+            if self.law.delta_m:
+                events["magnitudes"] = events["magnitudes"].round(DECIMALS)
+            leading = ("ts", "magnitudes", "gen", *self.background.region.columns)
+            columns = {name: events[name] for name in leading} | events
+            yield Catalogues(columns, sizes, ends < self.known.end)
+
+
+@dataclass(frozen=True)
+class RegionCounter:
+    """Counts in the region from each of the `thresholds` up to each of the `horizons`."""
+
+    simulator: PlaceSimulator
+    horizons: np.ndarray
+    thresholds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.simulator)
+
+    def take(self, rows: np.ndarray) -> "RegionCounter":
+        return replace(self, simulator=self.simulator.take(rows))
+
+    def run(self, rng: np.random.Generator) -> Iterator[Counts]:
+        """Count each batch of catalogues, and keep none of its events."""
+        times = self.simulator.known.start + self.horizons
+        for events, ends in self.simulator.cascades(rng):
+            horizon = np.searchsorted(times, events["ts"])
+            reached = np.searchsorted(self.thresholds, events["magnitudes"] + TOLERANCE)
+            shape = (len(ends), len(times), len(self.thresholds) + 1)
+            cell = np.ravel_multi_index((events["catalogue"], horizon, reached), shape)
+            cells = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+            yield Counts.of_cells(cells, ends[:, None] < times)
+
+
+def catalogue_simulator(
+    process: SpaceTimeProcess,
+    setting: Setting,
+    duration: float,
+    least: float,
+    max_events: int | None,
+) -> PlaceSimulator:
+    """Prepare to list the events from magnitude `least` in the `duration` after the data."""
+    data = setting.data
+    known = KnownSources.of(process, setting.history, data.T2, data.T2 + duration)
+    places = (setting.neighbourhood, setting.background, data.rows, westmost_longitude(data))
+    simulator = PlaceSimulator(process, known, *places, least, MAX_EVENTS)
+    if max_events is None:
+        some = simulator.take(np.arange(min(len(process), DRAWS_FOR_LIMIT)))
+        first_generations = some.first_generations(known.ratios(some.process)[0])
+        max_events = int(min(runaway_size(first_generations), MAX_EVENTS))
+    return replace(simulator, max_events=whole(max_events, "max_events", most=MAX_EVENTS))
+
+
+def count_simulator(
+    process: SpaceTimeProcess,
+    setting: Setting,
+    horizons: np.ndarray,
+    thresholds: np.ndarray,
+    max_events: int | None,
+) -> RegionCounter:
+    """Prepare to count the events in the region after the data."""
+    least = min(thresholds[0], process.law.M0)
+    simulator = catalogue_simulator(process, setting, horizons[-1], least, max_events)
+    return RegionCounter(simulator, horizons, thresholds)
