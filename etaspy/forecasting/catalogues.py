@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from _fieldquake.checks import Seed, number, whole
-from _fieldquake.files import PathLike, atomic_path
+from _fieldquake.files import PathLike
 from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
 from etaspy.arguments import PARAMETERS, Table, parameter_rows, window
 from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning, RunawayError, RunawayWarning
+from etaspy.forecasting.csep_files import check_geographic, write_catalogues
 from etaspy.forecasting.ensemble import MAX_ROWS, Ensemble, draws_for
 from etaspy.forecasting.simulation import KnownEvents
 from etaspy.inference.results import Fit
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 _MAX_KEPT_CATALOGUES = 10_000_000
 # Below a raised M0, events are listed down to this far, which is ten times as many.
 _LISTED_BELOW_M0 = 1.0
-_MICROSECONDS_PER_DAY = 86_400e6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,6 +49,8 @@ class Forecast:
         A catalogue without events has no rows, so count with `counts` or `count`. An event's
         parent is the row ``parent`` of this table, or the position ``known_parent`` in the table
         that was fitted, or in ``Ht``. The other is -1, and for the background both are.
+        A space-time fit adds ``lon`` and ``lat``, or ``x`` and ``y``. It lists the events in its
+        region, so a simulated parent outside is -1 too.
     n_cat : int
     counts : ndarray, shape (n_cat,)
         The number of events in each catalogue.
@@ -106,8 +108,8 @@ class Forecast:
     def to_csep(
         self,
         path: PathLike,
-        lon: float,
-        lat: float,
+        lon: float | None = None,
+        lat: float | None = None,
         depth: float = 10,
         origin: object = None,
         *,
@@ -115,31 +117,25 @@ class Forecast:
     ) -> None:
         """Write the CSV file that ``csep.load_catalog_forecast`` reads.
 
-        The model has no space, so every event is placed at `lon`, `lat` and `depth`. `origin`
-        is the date of time 0, by default the one that `select_events` recorded.
+        The events of a temporal model have no places, and are all put at `lon` and `lat`. Every
+        event is put at `depth`. `origin` is the date of time 0, by default the one that
+        `select_events` recorded.
         """
         if origin is None and self.origin is None:
             raise ValueError("give origin=, the date of time 0")
-        zero = timestamp(self.origin if origin is None else origin, "origin").tz_localize(None)
-        events = self.fore_df
-        microseconds = (events["ts"].to_numpy() * _MICROSECONDS_PER_DAY).round()
-        dates = zero.to_datetime64() + microseconds.astype("timedelta64[us]")
-        table = pd.DataFrame(
-            {
-                "lon": repr(number(lon, "lon")),
-                "lat": repr(number(lat, "lat")),
-                "mag": events["magnitudes"],
-                "time_string": np.datetime_as_string(dates, "us"),
-                "depth": repr(number(depth, "depth")),
-                "catalog_id": events["cat_idx"],
-                "event_id": events.index.astype(str),
-            }
-        )
-        # A row with nothing but its number stands for a catalogue without events.
-        empty = pd.DataFrame({"catalog_id": np.flatnonzero(self.counts == 0)})
-        table = pd.concat([table, empty]).sort_values("catalog_id", kind="stable")
-        with atomic_path(path, overwrite=overwrite) as scratch:
-            table.to_csv(scratch, index=False)
+        zero = timestamp(self.origin if origin is None else origin, "origin")
+        places = self._places(lon, lat) | {"depth": repr(number(depth, "depth"))}
+        write_catalogues(path, self.fore_df, self.counts, places, zero, overwrite)
+
+    def _places(self, lon: float | None, lat: float | None) -> dict[str, pd.Series | str]:
+        if self.region is None:
+            if lon is None or lat is None:
+                raise ValueError("a temporal forecast has no places; give lon and lat for them all")
+            return {"lon": repr(number(lon, "lon")), "lat": repr(number(lat, "lat"))}
+        check_geographic(self.region)
+        if lon is not None or lat is not None:
+            raise ValueError("the events of this forecast have their own places; omit lon and lat")
+        return {"lon": self.fore_df["lon"], "lat": self.fore_df["lat"]}
 
 
 def _refuse_size(sizes: np.ndarray, cut: np.ndarray, max_events: int) -> None:
@@ -323,4 +319,5 @@ def forecast(
     simulator = fit.model.catalogue_simulator(theta, duration, least, Mmax, max_events)
     catalogues = _collect(simulator, n_cat, rng, n_jobs)
     window = (data.T2, data.T2 + duration)
-    return _as_forecast(catalogues, window, simulator.law, data.origin)
+    region = None if data.places is None else data.places.region
+    return _as_forecast(catalogues, window, simulator.law, data.origin, region)

@@ -10,10 +10,18 @@ from _fieldquake.checks import whole
 from _fieldquake.parallel import map_tasks
 from _fieldquake.progress import progress
 from etaspy.inference.results import Fit
+from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE
 from etaspy.models.model import Batch, Simulator
+from etaspy.models.spacetime.model import SpaceTimeModel
 
 MAX_CATALOGUES = 100_000_000  # some hours of one core
 MAX_ROWS = 30_000_000  # about a gigabyte of listed events
+
+# These resolve a chance of 0.1% and of 1%. Between them, a few seconds' events are placed.
+_USUAL_CATALOGUES = 10_000
+_FEWEST_CATALOGUES = 1000
+_EVENTS_TO_PLACE = 3_000_000
+_DRAWS_FOR_SIZE = 200
 
 _CATALOGUES_PER_TASK = 250
 _MOST_DRAWS = 20_000  # several times what a default fit is worth; more would only repeat
@@ -28,6 +36,17 @@ def _simulate(simulator: Simulator[Batch], seed: tuple[int, int]) -> list[Batch]
         if n_rows > MAX_ROWS:  # the caller will refuse them, so the rest would be wasted
             break
     return batches
+
+
+def usual_n_cat(fit: Fit, duration: float, least: float) -> int:
+    """Return the default number of catalogues behind a table or a map."""
+    if not isinstance(fit.model, SpaceTimeModel):
+        return _USUAL_CATALOGUES
+    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, seed=0)
+    least = min(least, fit.M0)
+    simulator = fit.model.catalogue_simulator(theta, duration, least, LARGEST_MAGNITUDE, None)
+    affordable = _EVENTS_TO_PLACE // max(simulator.mean_size(), 1)
+    return int(np.clip(round(affordable, -3), _FEWEST_CATALOGUES, _USUAL_CATALOGUES))
 
 
 def draws_for(fit: Fit, n_cat: int, rng: np.random.Generator) -> np.ndarray:

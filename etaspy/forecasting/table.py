@@ -26,13 +26,27 @@ _USUAL_TOP = 7
 _LEAST_REACH = 3
 
 
+def days_in_words(days: float) -> str:
+    """Word a length of time."""
+    return "1 day" if f"{days:g}" == "1" else f"{days:g} days"
+
+
+def check_reachable(fit: Fit, magnitude: float) -> None:
+    """Refuse to forecast from below the magnitude that the fit was asked for."""
+    if magnitude < fit.data.requested_M0 - TOLERANCE:
+        raise ValueError(
+            f"magnitude {magnitude:g} is below M0, which is {fit.data.requested_M0:g}; "
+            f"fit with an M0 of {magnitude:g} to forecast from there"
+        )
+
+
 def _named_horizons(horizons: Horizons | None) -> list[tuple[float, str]]:
     """Return pairs of a length and its name, the shortest first."""
     if horizons is None:
         horizons = HORIZONS
     if not isinstance(horizons, Mapping):
         lengths = numbers(horizons, "a horizon").tolist()
-        horizons = {"1 day" if days == 1 else f"{days:g} days": days for days in lengths}
+        horizons = {days_in_words(days): days for days in lengths}
     return sorted((number(days, "a horizon", above=0), name) for name, days in horizons.items())
 
 
@@ -43,11 +57,7 @@ def _thresholds(fit: Fit, magnitudes: Sequence[float] | None) -> np.ndarray:
         return np.array([M0, *range(floor + 1, max(_USUAL_TOP, floor + _LEAST_REACH) + 1)])
     thresholds = np.unique(numbers(magnitudes, "a magnitude"))
     whole(len(thresholds), "the number of magnitudes", most=MAX_MAGNITUDES)
-    if thresholds[0] < fit.data.requested_M0 - TOLERANCE:
-        raise ValueError(
-            f"magnitude {thresholds[0]:g} is below M0, which is {fit.data.requested_M0:g}; "
-            f"fit with an M0 of {thresholds[0]:g} to forecast from there"
-        )
+    check_reachable(fit, thresholds[0])
     return thresholds
 
 
@@ -110,7 +120,7 @@ def forecast_table(
     fit: Fit,
     magnitudes: Sequence[float] | None = None,
     horizons: Horizons | None = None,
-    n_cat: int = 10_000,
+    n_cat: int | None = None,
     *,
     level: float = 0.95,
     mainshock: float | None = None,
@@ -122,6 +132,7 @@ def forecast_table(
     """Tabulate what follows a fit's window.
 
     Small events are counted and not listed, so neither time nor memory grows with their number.
+    A space-time fit counts the events in its region, and takes the time to place each one.
 
     Parameters
     ----------
@@ -134,8 +145,11 @@ def forecast_table(
         The probability of the range from ``lower`` to ``upper``.
     mainshock : float, optional
         The magnitude that ``p_larger`` refers to, by default that of ``fit.mainshock``.
-    n_cat, Mmax, max_events, seed, n_jobs
-        As in `forecast`, except that by default no subcritical catalogue is cut.
+    n_cat : int, optional
+        The number of catalogues, by default 10,000. A space-time fit places every event, so its
+        default falls towards 1,000 when they would hold over three million in all.
+    Mmax, max_events, seed, n_jobs
+        As in `forecast`, except that by default no subcritical temporal catalogue is cut.
 
     Returns
     -------
@@ -173,4 +187,5 @@ def forecast_table(
     unsupported = (table["days"] > supported_horizon(fit)) & (table["note"] == "")
     table.loc[unsupported, "note"] = EXTRAPOLATED
     _withhold_runaways(table)
+    table.attrs["n_cat"] = counts.n_cat
     return table

@@ -84,8 +84,13 @@ class PlaceSimulator:
     def expected_sizes(self, ratios: np.ndarray) -> np.ndarray:
         """Return about as many events as each draw's catalogue will have, or more."""
         branching = self.process.branching_ratio(self.known.end - self.known.start)
-        sizes = self.first_generations(ratios) / (1 - np.minimum(branching, _NEARLY_CRITICAL))
-        return np.minimum(sizes, self.max_events)
+        first = self.first_generations(ratios)
+        sizes = first / (1 - np.minimum(branching, _NEARLY_CRITICAL))
+        return np.maximum(np.minimum(sizes, self.max_events), first)
+
+    def mean_size(self) -> float:
+        """Return about as many events as a catalogue takes to simulate, or more."""
+        return float(self.expected_sizes(self.known.ratios(self.process)[0]).mean())
 
     def _refuse_size(self, greatest: np.ndarray) -> None:
         largest = self.first_generations(greatest).max()

@@ -1,0 +1,173 @@
+"""The expected number of events in each cell, over all generations to come.
+
+The mean of simulated catalogues would be 0 in most quiet cells, and would have a false peak
+wherever one of them happened to hold a great earthquake. Here weighted points stand for each
+generation's expected events instead, and large magnitudes are drawn often with small weights.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from etaspy.arguments import MAX_EVENTS
+from etaspy.errors import RunawayError
+from etaspy.forecasting.grid import Grid
+from etaspy.models.spacetime.background import Background
+from etaspy.models.spacetime.process import SpaceTimeProcess
+from etaspy.models.spacetime.simulation_cascade import Setting, scatter_about
+from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.spacetime.triggering import Triggering
+
+# So many points of a generation become parents, which gives the next one's total to about 1%.
+_PARENTS = 20_000
+_LEAST_POINTS = 1000
+_NEGLIGIBLE = 1e-4  # a generation with this share of the total is the last
+_MOST_GENERATIONS = 2000  # enough for a branching ratio of 0.997
+# A class of magnitudes acts through the one that has its mean productivity at this alpha.
+_USUAL_ALPHA = 2.0
+
+
+class Points(NamedTuple):
+    """Weighted points in time and the plane, each under one draw of the parameters."""
+
+    draws: np.ndarray
+    ts: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Points":
+        return Points(*(column[rows] for column in self))
+
+
+def evenly(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `n` increasing indices, each as nearly in proportion to its weight as can be."""
+    running_total = weights.cumsum()
+    return np.searchsorted(running_total, (np.arange(n) + rng.random()) / n * running_total[-1])
+
+
+def background_numbers(
+    grid: Grid,
+    background: Background,
+    process: SpaceTimeProcess,
+    duration: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the expected number of background events in each cell, as a mean over the draws."""
+    points = _background_points(background, process, 0, duration, grid.n_points, rng)
+    return grid.smooth(grid.tally(points.x, points.y, points.weights), points.weights[0])
+
+
+def _background_points(
+    background: Background,
+    process: SpaceTimeProcess,
+    start: float,
+    end: float,
+    n: int,
+    rng: np.random.Generator,
+) -> Points:
+    draws = evenly(process.mu, n, rng)
+    x, y = background.sample(process.background_shares[draws], rng)
+    weights = np.full(n, process.mu.mean() * (end - start) / n)
+    return Points(draws, rng.uniform(start, end, n), x, y, weights)
+
+
+def _daughters(
+    parents: Points, kernels: Triggering, start: float, end: float, rng: np.random.Generator
+) -> Points:
+    """Move each point on to a daughter between two times."""
+    first = np.maximum(start - parents.ts, 0)
+    lags = kernels.lag_quantile(first, end - parents.ts, rng.random(len(first)))
+    x, y, near = scatter_about(parents.x, parents.y, kernels, rng)
+    ts = np.minimum(parents.ts + lags, end)
+    return Points(parents.draws, ts, x, y, parents.weights).take(near)
+
+
+def _daughters_of_known(
+    known: KnownSources, process: SpaceTimeProcess, n: int, rng: np.random.Generator
+) -> Points:
+    usual_ratios, _ = known.ratios(process)
+    draws = rng.permutation(evenly(usual_ratios, n, rng))
+    picked = evenly(known.usual, n, rng)
+    kernels, ratios = known.under(process, picked, draws)
+    weights = known.total / n * ratios * usual_ratios.mean() / usual_ratios[draws]
+    sources = known.sources
+    parents = Points(draws, sources.t[picked], sources.x[picked], sources.y[picked], weights)
+    return _daughters(parents, kernels, known.start, known.end, rng)
+
+
+class _Magnitudes:
+    """Classes of magnitude, drawn half by their frequency and half by their daughters."""
+
+    def __init__(self, process: SpaceTimeProcess) -> None:
+        law = process.law
+        edges = law.class_edges()
+        self.shares = -np.diff(law.survival(edges))
+        self.values = law.M0 + np.log(law.class_productivity(_USUAL_ALPHA, edges)) / _USUAL_ALPHA
+        daughters = (self.shares * law.class_productivity(process.base.alpha, edges)).sum(axis=0)
+        self.chances = (self.shares.mean(axis=0) + daughters / daughters.sum()) / 2
+
+    def draw(self, draws: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return a magnitude under each draw, and the weight that makes up for its chance."""
+        band = rng.permutation(evenly(self.chances, len(draws), rng))
+        return self.values[draws, band], self.shares[draws, band] / self.chances[band]
+
+
+def _triggered(
+    process: SpaceTimeProcess, setting: Setting, duration: float, n: int, rng: np.random.Generator
+) -> Iterator[Points]:
+    """Yield each generation of triggered events, the largest of them as about `n` points."""
+    start = setting.data.T2
+    end = start + duration
+    points = _background_points(setting.background, process, start, end, _PARENTS, rng)
+    known = KnownSources.of(process, setting.history, start, end)
+    if known.total:
+        first = _daughters_of_known(known, process, n, rng)
+        yield first
+        points = Points(*map(np.concatenate, zip(points, first, strict=True)))
+
+    magnitudes = _Magnitudes(process)
+    total = points.weights.sum()
+    for _ in range(_MOST_GENERATIONS):
+        n_parents = min(_PARENTS, len(points.ts))
+        parents = points.take(evenly(points.weights, n_parents, rng))
+        sizes, weights = magnitudes.draw(parents.draws, rng)
+        sources = setting.neighbourhood.sources(parents.ts, parents.x, parents.y, sizes)
+        kernels = process.triggering(sources, parents.draws)
+        expected = (
+            points.weights.sum() / n_parents * weights * kernels.daughters(0, end - parents.ts)
+        )
+        number = expected.sum()
+        if number <= _NEGLIGIBLE * total:
+            return
+        total += number
+        if not total <= MAX_EVENTS:
+            break
+        rows = evenly(expected, max(int(n * number / total), _LEAST_POINTS), rng)
+        parents = parents.take(rows)._replace(weights=np.full(len(rows), number / len(rows)))
+        points = _daughters(parents, kernels.take(rows), start, end, rng)
+        yield points
+    raise RunawayError(
+        f"the expected number of events passes {total:.2g} and still grows, so there is no rate to "
+        "map; shorten the forecast, lower Mmax or raise M0"
+    )
+
+
+def expected_numbers(
+    grid: Grid,
+    process: SpaceTimeProcess,
+    setting: Setting,
+    duration: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the expected number from M0 in each cell, and each draw's share of them all."""
+    background = background_numbers(grid, setting.background, process, duration, rng)
+    by_draw = process.mu * duration / len(process)
+    triggered = np.zeros(len(grid))
+    heaviest = 0.0
+    for points in _triggered(process, setting, duration, grid.n_points, rng):
+        triggered += grid.tally(points.x, points.y, points.weights)
+        by_draw += np.bincount(points.draws, points.weights, len(process))
+        heaviest = max(heaviest, points.weights.mean())
+    return background + grid.smooth(triggered, heaviest), by_draw / by_draw.sum()

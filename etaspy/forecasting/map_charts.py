@@ -1,0 +1,225 @@
+"""Maps of a region with its events, a scale, and a value in each cell. Nothing is downloaded."""
+
+from dataclasses import dataclass
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from etaspy.catalogue.projection import KM_PER_DEGREE
+from etaspy.catalogue.regions import TURN, east_of
+from etaspy.forecasting.grid import Grid, round_size
+
+_INK = "#1c2530"
+_EVENTS_COLOUR = "#08306b"
+_RATE_COLOURS = "YlOrRd"
+_MARGIN = 0.04  # of the longer side, about the region
+# In inches: the longer side of the map, its least side, and the room for what stands about it.
+_MAP_SIDE = 5.6
+_LEAST_SIDE = 2.6
+_ROOM = (2.2, 1.7)
+_SCALE_SHARE = 0.2  # of the map's width
+_DECADES = 4  # colours span no more, so that the busy part of the map has many of them
+_MOST_RESIDUAL = 4.0  # standard deviations; a true model gives none beyond
+# More circles than this would hide the colours beneath them, or one another.
+_EVENTS_OVER_CELLS = 300
+_EVENTS_ALONE = 20_000
+# In points: a circle's width at the smallest and the largest magnitude shown, at most.
+_WIDTHS = (2.5, 15.0)
+_LEAST_SPAN = 3.0  # magnitudes over which those widths are spread
+
+
+def _degrees(value: float, positive: str, negative: str) -> str:
+    value = round(value, 6)
+    side = "" if abs(value) in (0, TURN / 2) else positive if value > 0 else negative
+    return f"{abs(value):g}°{side}"
+
+
+def _longitude(value: float, _: int | None = None) -> str:
+    return _degrees(float(east_of(np.asarray(value), -TURN / 2)), "E", "W")
+
+
+def _latitude(value: float, _: int | None = None) -> str:
+    return _degrees(value, "N", "S")
+
+
+def _path(outline: shapely.Geometry) -> Path:
+    """Holes must wind the other way to be left open."""
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(outline)))
+    paths = (Path(shapely.get_coordinates(ring), closed=True) for ring in rings)
+    return Path.make_compound_path(*paths)
+
+
+@dataclass(frozen=True)
+class Map:
+    """Axes in degrees or km, on which a km is as long east as north in the middle."""
+
+    figure: Figure
+    ax: Axes
+    geographic: bool
+
+    @classmethod
+    def of(cls, bounds: tuple[float, ...], geographic: bool, title: str, ax: Axes | None) -> "Map":
+        """Frame the `bounds` (west, south, east, north), and draw the scale."""
+        west, south, east, north = bounds
+        shortening = np.cos(np.radians((south + north) / 2)) if geographic else 1.0
+        sides = np.array([(east - west) * shortening, north - south])
+        margin = _MARGIN * sides.max()
+        if ax is None:
+            size = np.maximum(_MAP_SIDE * sides / sides.max(), _LEAST_SIDE) + _ROOM
+            _, ax = plt.subplots(figsize=size, layout="compressed")
+        ax.set_xlim(west - margin / shortening, east + margin / shortening)
+        ax.set_ylim(south - margin, north + margin)
+        ax.set_aspect(1 / shortening)
+        ax.set_title(title, fontsize="medium")
+        ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        if geographic:
+            ax.xaxis.set_major_formatter(FuncFormatter(_longitude))
+            ax.yaxis.set_major_formatter(FuncFormatter(_latitude))
+        else:
+            ax.set(xlabel="x (km)", ylabel="y (km)")
+
+        km_per_unit = KM_PER_DEGREE * shortening if geographic else 1.0
+        km = round_size(_SCALE_SHARE * np.ptp(ax.get_xlim()) * km_per_unit)
+        scale = AnchoredSizeBar(ax.transData, km / km_per_unit, f"{km:g} km", "lower left", sep=3)
+        scale.patch.set(alpha=0.8, linewidth=0)
+        ax.add_artist(scale)
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        return cls(figure, ax, geographic)
+
+    def outline(self, outline: shapely.Geometry) -> PathPatch:
+        """Draw the boundary of a region."""
+        patch = PathPatch(_path(outline), facecolor="none", edgecolor=_INK, linewidth=1, zorder=2)
+        self.ax.add_patch(patch)
+        return patch
+
+    def events(self, events: pd.DataFrame, caption: str, most: int) -> None:
+        """Draw a circle for each of the `most` largest events in view, and a key to their sizes."""
+        (west, east), (south, north) = self.ax.get_xlim(), self.ax.get_ylim()
+        lon, lat = events[["lon", "lat"] if self.geographic else ["x", "y"]].to_numpy(float).T
+        if self.geographic:
+            lon = east_of(lon, (west + east - TURN) / 2)
+        in_view = np.flatnonzero((lon >= west) & (lon <= east) & (lat >= south) & (lat <= north))
+        if not len(in_view):
+            return
+        magnitudes = events["magnitudes"].to_numpy(float)
+        shown = in_view[np.argsort(magnitudes[in_view], kind="stable")[-most:]]
+        if len(shown) < len(in_view):
+            caption += f": the largest {len(shown):,} of {len(in_view):,}"
+        least, greatest = magnitudes[shown[[0, -1]]]
+
+        def width(magnitude: np.ndarray) -> np.ndarray:
+            share = (magnitude - least) / max(greatest - least, _LEAST_SPAN)
+            return _WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** share
+
+        circles = {"facecolors": "none", "edgecolors": _EVENTS_COLOUR, "linewidths": 0.6}
+        self.ax.scatter(lon[shown], lat[shown], width(magnitudes[shown]) ** 2, zorder=3, **circles)
+        keyed = np.unique(np.linspace(least, greatest, 3).round(1))
+        key = {"marker": "o", "linestyle": "", "fillstyle": "none", "color": _EVENTS_COLOUR}
+        self.ax.legend(
+            [Line2D([], [], markersize=size, markeredgewidth=0.6, **key) for size in width(keyed)],
+            [f"M{magnitude:g}" for magnitude in keyed],
+            title=caption,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            borderaxespad=2.0 if self.geographic else 3.5,
+            ncols=len(keyed),
+            frameon=False,
+        )
+
+
+def _cells_map(
+    grid: Grid,
+    values: np.ndarray,
+    colours: tuple[str, Normalize],
+    label: str,
+    title: str,
+    ax: Axes | None,
+) -> Map:
+    chart = Map.of(grid.region.outline.bounds, grid.region.geographic, title, ax)
+    cmap, norm = colours
+    image = grid.image(values).T
+    mesh = chart.ax.pcolormesh(grid.lon_edges, grid.lat_edges, image, cmap=cmap, norm=norm)
+    mesh.set(clip_path=chart.outline(grid.region.outline), rasterized=True)
+    below, above = values.min() < norm.vmin, values.max() > norm.vmax
+    extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
+    bar = chart.figure.colorbar(mesh, ax=chart.ax, label=label, extend=extend)
+    if isinstance(norm, LogNorm):
+        bar.locator = LogLocator(subs=(1, 3) if norm.vmax < 1000 * norm.vmin else (1,))
+        bar.formatter = FuncFormatter(lambda value, _: f"{value:g}")
+        bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    return chart
+
+
+def _rate_colours(values: np.ndarray, grid: Grid) -> tuple[str, LogNorm]:
+    """Span the whole cells, over one decade at least so that noise does not look like a pattern."""
+    whole = values[grid.cover[grid.overlaps] >= grid.cover.max() / 2]
+    top = values.max()
+    return _RATE_COLOURS, LogNorm(np.clip(whole.min(), top / 10**_DECADES, top / 10), top)
+
+
+def forecast_figure(
+    grid: Grid,
+    values: np.ndarray,
+    what: str,
+    events: pd.DataFrame,
+    caption: str,
+    title: str,
+    ax: Axes | None,
+) -> Figure:
+    """Draw the probability or the rate in each cell."""
+    quantity = "Expected number of events"
+    if what == "probability":
+        quantity = "Chance (%) of at least one event"
+        values = 100 * values
+    label = f"{quantity} in a cell of {grid.size_in_words()}"
+    chart = _cells_map(grid, values, _rate_colours(values, grid), label, title, ax)
+    chart.events(events, caption, _EVENTS_OVER_CELLS)
+    return chart.figure
+
+
+def background_figure(
+    grid: Grid, yearly: np.ndarray, events: pd.DataFrame, M0: float, ax: Axes | None
+) -> Figure:
+    """Draw the background's density."""
+    title = f"Background of magnitude {M0:g} or more"
+    label = "Events a year and km²"
+    chart = _cells_map(grid, yearly, _rate_colours(yearly, grid), label, title, ax)
+    chart.events(events, "Events", _EVENTS_OVER_CELLS)
+    return chart.figure
+
+
+def residuals_figure(
+    grid: Grid, residuals: np.ndarray, events: pd.DataFrame, ax: Axes | None
+) -> Figure:
+    """Draw each cell's excess of events, in standard deviations."""
+    colours = ("RdBu_r", CenteredNorm(halfrange=_MOST_RESIDUAL))
+    title = "More events than the model expects (red), and fewer (blue)"
+    chart = _cells_map(grid, residuals, colours, "Standard deviations", title, ax)
+    chart.events(events, "Events", _EVENTS_OVER_CELLS)
+    return chart.figure
+
+
+def events_figure(
+    events: pd.DataFrame,
+    bounds: tuple[float, ...],
+    geographic: bool,
+    outline: shapely.Geometry | None,
+    ax: Axes | None,
+) -> Figure:
+    """Draw the epicentres, and a region if there is one."""
+    chart = Map.of(bounds, geographic, "", ax)
+    if outline is not None:
+        chart.outline(outline)
+    chart.events(events, "Events", _EVENTS_ALONE)
+    return chart.figure
