@@ -1,0 +1,77 @@
+"""Regions for those who have none: a circle, a box, or the ground that a catalogue covers."""
+
+import numpy as np
+import pandas as pd
+
+from _fieldquake.checks import number
+from _fieldquake.names import checked_keywords
+from etaspy.arguments import Table, finite_column
+from etaspy.catalogue.mainshock import mainshock_index
+from etaspy.catalogue.projection import EqualArea
+from etaspy.catalogue.regions import EARTH_RADIUS_KM, TURN, aftershock_radius_km, east_of
+from etaspy.catalogue.selection import MAINSHOCK, Moment, select_events
+
+_CIRCLE_CORNERS = 72  # the polygon then has all but 0.13% of the circle's area
+_DECIMALS = 4  # of a degree: about ten metres
+
+
+def without_jump(lon: np.ndarray) -> np.ndarray:
+    """Shift longitudes by whole turns, so that they run on eastward from their widest gap."""
+    ordered = np.sort(lon % TURN)
+    gaps = np.diff(ordered, append=ordered[0] + TURN)
+    middle = ordered[gaps.argmax()] + gaps.max() / 2
+    return east_of(lon, float(east_of(middle, -TURN)))
+
+
+def circle(lon: float, lat: float, radius: float) -> np.ndarray:
+    """Return the corners of a circle of `radius` km on the sphere."""
+    radius = number(radius, "radius", above=0)
+    # The equal-area plane shows a distance from its centre as the chord of that arc.
+    chord = 2 * EARTH_RADIUS_KM * np.sin(radius / EARTH_RADIUS_KM / 2)
+    angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
+    corners = EqualArea(lon, lat).from_km(chord * np.cos(angles), chord * np.sin(angles))
+    return np.column_stack(corners).round(_DECIMALS)
+
+
+def box(lon: tuple[float, float], lat: tuple[float, float]) -> np.ndarray:
+    """Return the corners of a box that runs east from ``lon[0]``, across 180 degrees if need be."""
+    west, east = lon
+    south, north = lat
+    if east < west:
+        east += TURN
+    return np.array([(west, south), (east, south), (east, north), (west, north)])
+
+
+def covered_ground(events: pd.DataFrame) -> np.ndarray:
+    """Return the corners of the convex hull of selected `events` and their mainshock's zone."""
+    import shapely
+
+    lon, lat = (finite_column(events, name, "the catalogue") for name in ("lon", "lat"))
+    lon = without_jump(lon)
+    magnitudes = events["magnitudes"].to_numpy(float)
+    main = mainshock_index(events.attrs["T2"] - events["ts"].to_numpy(float), magnitudes)
+    zone = circle(lon[main], lat[main], float(aftershock_radius_km(magnitudes[main])))
+    hull = shapely.multipoints(np.vstack([np.column_stack([lon, lat]), zone])).convex_hull
+    return shapely.get_coordinates(hull)[:-1]
+
+
+@checked_keywords
+def aftershock_zone(
+    events: Table, around: Moment | tuple[float, float] = MAINSHOCK, radius: float | None = None
+) -> np.ndarray:
+    """Draw the circle that `select_events` keeps, as a region for `Spatiotemporal_ETAS`.
+
+    The arguments are those of `select_events`.
+
+    Returns
+    -------
+    ndarray, shape (72, 2)
+        Corners (lon, lat).
+
+    Examples
+    --------
+    >>> mainshock = {"ts": [0], "magnitudes": [6.5], "lon": [13.0], "lat": [42.0]}
+    >>> aftershock_zone(mainshock, radius=111.195)[18].tolist()
+    [13.0, 43.0]
+    """
+    return circle(*select_events(events, around=around, radius=radius).attrs["circle"])
