@@ -1,5 +1,6 @@
 from .catalogue.reading import read_catalogue as read_catalogue
 from .catalogue.selection import select_events as select_events
+from .catalogue.zones import aftershock_zone as aftershock_zone
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataWarning as DataWarning
 from .errors import EtasWarning as EtasWarning
@@ -11,15 +12,25 @@ from .evaluation.backtesting import Backtest as Backtest
 from .evaluation.backtesting import backtest as backtest
 from .evaluation.checks import HeldOutScore as HeldOutScore
 from .evaluation.checks import Residuals as Residuals
-from .evaluation.checks import background_probability as background_probability
 from .evaluation.checks import held_out_score as held_out_score
 from .evaluation.checks import residuals as residuals
 from .evaluation.csep import ForecastTest as ForecastTest
 from .evaluation.csep import magnitude_test as magnitude_test
 from .evaluation.csep import number_test as number_test
+from .evaluation.csep import spatial_test as spatial_test
+from .evaluation.declustering import background_probability as background_probability
+from .evaluation.declustering import decluster as decluster
+from .evaluation.declustering import likely_parents as likely_parents
+from .evaluation.spatial_residuals import SpatialResiduals as SpatialResiduals
+from .evaluation.spatial_residuals import spatial_residuals as spatial_residuals
+from .forecasting.advancing import advance as advance
 from .forecasting.catalogues import Forecast as Forecast
 from .forecasting.catalogues import Temporal_ETAS_forecast as Temporal_ETAS_forecast
 from .forecasting.catalogues import forecast as forecast
+from .forecasting.maps import BackgroundMap as BackgroundMap
+from .forecasting.maps import ForecastMap as ForecastMap
+from .forecasting.maps import background_map as background_map
+from .forecasting.maps import forecast_map as forecast_map
 from .forecasting.simulation import (
     generate_temporal_ETAS_synthetic as generate_temporal_ETAS_synthetic,
 )
@@ -33,6 +44,7 @@ from .inference.results import Fit as Fit
 from .inference.results import MLEFit as MLEFit
 from .inference.results import PosteriorFit as PosteriorFit
 from .inference.results import load_fit as load_fit
+from .inference.spacetime import Spatiotemporal_ETAS as Spatiotemporal_ETAS
 from .inference.time_bins import breaks_exp as breaks_exp
 from .inference.time_bins import time_grid as time_grid
 from .inlabru.fitting import Temporal_ETAS_fit as Temporal_ETAS_fit
@@ -79,5 +91,6 @@ from .models.temporal.linked import log_likelihood as log_likelihood
 from .models.temporal.prior import default_links as default_links
 from .plots.catalogue import catalogue_plot as catalogue_plot
 from .plots.catalogue import frequency_magnitude_plot as frequency_magnitude_plot
+from .plots.epicentres import catalogue_map as catalogue_map
 from .plots.report import write_report as write_report
 from .plots.usgs import write_usgs_forecast as write_usgs_forecast

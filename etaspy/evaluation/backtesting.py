@@ -1,8 +1,9 @@
 """Refitting and forecasting period by period, as if the future were unknown."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +15,19 @@ from _fieldquake.parallel import map_tasks
 from _fieldquake.progress import progress
 from _fieldquake.warning import warn
 from etaspy.arguments import EVENT_COLUMNS, Table, as_frame
-from etaspy.catalogue.cleaning import CleanEvents, clean_events
+from etaspy.catalogue.cleaning import clean_events
+from etaspy.catalogue.regions import Polygon
+from etaspy.catalogue.study_region import Region
 from etaspy.errors import ConvergenceWarning, DataWarning, EtasWarning, IncompletenessWarning
-from etaspy.forecasting.counts import count_distribution
+from etaspy.evaluation.csep import SIGNIFICANCE, magnitude_test, spatial_test
+from etaspy.forecasting.advancing import advance
+from etaspy.forecasting.catalogues import forecast
+from etaspy.forecasting.counts import CountDistribution, count_distribution
+from etaspy.forecasting.maps import events_within
 from etaspy.inference.fitting import Temporal_ETAS
+from etaspy.inference.results import Fit
+from etaspy.inference.spacetime import Spatiotemporal_ETAS
 from etaspy.magnitudes.completeness import Completeness
-from etaspy.magnitudes.gutenberg_richter import TOLERANCE
 from etaspy.models.temporal.prior import Link
 
 if TYPE_CHECKING:
@@ -42,7 +50,9 @@ class Backtest:
         For each period from ``T1`` to ``T2``: the ``observed`` count from ``magnitude``, which
         is the fit's M0; the forecast's ``median`` and 95% range from ``lower`` to ``upper``, and
         whether that ``covered`` it; ``delta1`` and ``delta2`` of `number_test`; the share of
-        catalogues ``cut``; and whether the fit ``converged``.
+        catalogues ``cut``; and whether the fit ``converged``. With a region: ``spatial_delta``,
+        which is ``delta2`` of `spatial_test`, and ``magnitude_delta``, which is ``delta1`` of
+        `magnitude_test`. They are NaN for a period without events.
     """
 
     table: pd.DataFrame
@@ -52,12 +62,24 @@ class Backtest:
         """The share of periods whose count lay in the 95% range, ends included."""
         return float(self.table["covered"].mean())
 
+    @property
+    def passed(self) -> pd.Series:
+        """The share of the periods that each test could be made on, and passed at 5%."""
+        table = self.table
+        shares = {"number": (table[["delta1", "delta2"]].min(axis=1) >= SIGNIFICANCE / 2).mean()}
+        for test in "spatial", "magnitude":
+            if f"{test}_delta" in table:
+                shares[test] = (table[f"{test}_delta"].dropna() >= SIGNIFICANCE).mean()
+        return pd.Series(shares)
+
     def __repr__(self) -> str:
         table = self.table
+        others = self.passed.drop("number").dropna()
+        tests = "".join(f"; {share:.1%} passed the {test} test" for test, share in others.items())
         return (
             f"Backtest: the 95% range held the count in {table['covered'].sum()} of {len(table)} "
             f"periods ({self.coverage:.1%}); {(table['observed'] > table['upper']).sum()} were "
-            f"above it and {(table['observed'] < table['lower']).sum()} below"
+            f"above it and {(table['observed'] < table['lower']).sum()} below{tests}"
         )
 
     def plot(self) -> "ggplot":
@@ -73,28 +95,9 @@ class Backtest:
         return backtest_plot(self.table)
 
 
-def _period(
-    events: pd.DataFrame,
-    cleaned: CleanEvents,
-    now: float,
-    length: float,
-    n_cat: int,
-    seed: Seed,
-    model: dict[str, Any],
-) -> dict[str, Any]:
-    """Fit the events up to `now`, and set the forecast beside the events that followed."""
-    with warnings.catch_warnings(action="ignore", category=EtasWarning):
-        fit = Temporal_ETAS(events, T2=now, seed=seed, n_jobs=1, **model)
-        counts = count_distribution(fit, [fit.M0], [length], n_cat, seed=seed, n_jobs=1)
-    end = now + length
-    # Duplicates and placeholders that the fits leave out must not count as events that came.
-    came = cleaned.magnitudes[(cleaned.ts > now) & (cleaned.ts <= end)]
-    observed = int((came >= fit.M0 - TOLERANCE).sum())
+def _number_columns(counts: CountDistribution, observed: int) -> dict[str, Any]:
     lower, median, upper = (counts.quantile(level).item() for level in (0.025, 0.5, 0.975))
     return {
-        "T1": now,
-        "T2": end,
-        "magnitude": fit.M0,
         "observed": observed,
         "lower": lower,
         "median": median,
@@ -103,8 +106,65 @@ def _period(
         "delta1": counts.at_least(observed).item(),
         "delta2": 1 - counts.at_least(observed + 1).item(),
         "cut": counts.cut.item(),
-        "converged": fit.converged,
     }
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What every period shares: the `events`, those that count as having come, and the options."""
+
+    events: pd.DataFrame
+    came: pd.DataFrame
+    fitter: Callable[..., Fit]
+    clean: bool
+    length: float
+    n_cat: int
+    cell: float | None
+
+    def _tests(self, fit: Fit, seed: Seed) -> dict[str, Any]:
+        """Set the forecast from the end of `fit` beside the events that followed."""
+        now = fit.data.T2
+        region = None if fit.data.places is None else fit.data.places.region
+        came = events_within(self.came, region, now, now + self.length, fit.M0)
+        if region is None:
+            counts = count_distribution(
+                fit, [fit.M0], [self.length], self.n_cat, seed=seed, n_jobs=1
+            )
+            return _number_columns(counts, len(came))
+        listed = forecast(fit, self.length, self.n_cat, seed=seed, n_jobs=1).above(fit.M0)
+        counts = CountDistribution.of(listed.counts, listed.truncated, self.length, fit.M0)
+        spatial = magnitudes = np.nan
+        if len(came) and listed.counts.any():
+            spatial = spatial_test(listed, came, self.cell).delta2
+            magnitudes = magnitude_test(listed, came).delta1
+        tests = {"spatial_delta": spatial, "magnitude_delta": magnitudes}
+        return _number_columns(counts, len(came)) | tests
+
+    def periods(self, starts: np.ndarray, seeds: list[Seed]) -> list[dict[str, Any]]:
+        """Fit the events up to the first of `starts`, and forecast from each."""
+        rows = []
+        with warnings.catch_warnings(action="ignore", category=EtasWarning):
+            fit = self.fitter(self.events, T2=starts[0], seed=seeds[0], n_jobs=1)
+            for now, seed in zip(starts, seeds, strict=True):
+                current = advance(fit, self.events, now, clean=self.clean) if rows else fit
+                period = {"T1": now, "T2": now + self.length, "magnitude": fit.M0}
+                rows.append(period | self._tests(current, seed) | {"converged": fit.converged})
+        return rows
+
+
+def _fitter(
+    shared: dict[str, Any], links: Mapping[str, Link] | None, space: dict[str, Any]
+) -> Callable[..., Fit]:
+    """Return the fitting function with its options; `space` holds those that need a region."""
+    space = {name: value for name, value in space.items() if value is not None}
+    if "region" not in space:
+        if space:
+            raise ValueError(f"{next(iter(space))} needs region=, for the space-time model")
+        return partial(Temporal_ETAS, link_functions=links, **shared)
+    if links is not None:
+        raise ValueError("link_functions are of the temporal model; give them without region")
+    space.pop("cell", None)
+    return partial(Spatiotemporal_ETAS, **shared, **space)
 
 
 def _warn_of_doubts(table: pd.DataFrame, M0: float, ess: int) -> None:
@@ -130,6 +190,11 @@ def backtest(
     period: float = 1,
     link_functions: Mapping[str, Link] | None = None,
     *,
+    region: "Polygon | Region | None" = None,
+    kernel: str | None = None,
+    background: str | None = None,
+    cell: float | None = None,
+    refit: int = 1,
     regime: str | None = None,
     completeness: Completeness = "auto",
     delta_m: float | None = None,
@@ -139,7 +204,7 @@ def backtest(
     seed: Seed = None,
     n_jobs: int | None = None,
 ) -> Backtest:
-    """Forecast `n_periods` periods from `start`, each from a new fit to its own past.
+    """Forecast `n_periods` periods from `start`, each from its own past.
 
     The parameters, beta and the rounding are all estimated from the events up to the start of
     each period. `total_data` must cover the last period, or its counts will be too low.
@@ -150,6 +215,12 @@ def backtest(
         As in `Temporal_ETAS`.
     start, n_periods, period
         The first forecast's time, their number and the length of each.
+    region, kernel, background : optional
+        As in `Spatiotemporal_ETAS`. With a region that model is tried, in space too.
+    cell : float, optional
+        That of `spatial_test`.
+    refit : int
+        Fit before every this many periods, and `advance` the last fit in between.
     n_cat : int
         Catalogues in each forecast.
     seed : int or Generator, optional
@@ -162,6 +233,7 @@ def backtest(
     """
     period = number(period, "period", above=0)
     n_periods = whole(n_periods, "n_periods", most=_MAX_PERIODS)
+    refit = whole(refit, "refit")
     T1 = number(T1, "T1")
     starts = number(start, "start", least=T1) + period * np.arange(n_periods)
     end = starts[-1] + period
@@ -174,25 +246,22 @@ def backtest(
     cleaned = clean_events(events, number(M0, "M0"), T1, end, repair=repair)
     for note in cleaned.notes:
         warn(note, DataWarning)
-    model = {
-        "M0": M0,
-        "T1": T1,
-        "link_functions": link_functions,
-        "regime": regime,
-        "completeness": completeness,
-        "delta_m": delta_m,
-        "clean": clean,
-        "ess": ess,
-    }
+    # Duplicates and placeholders that the fits leave out must not count as events that came.
+    came = events.iloc[cleaned.rows].assign(ts=cleaned.ts)
+    shared = {"M0": M0, "T1": T1, "regime": regime, "completeness": completeness}
+    shared |= {"delta_m": delta_m, "clean": clean, "ess": ess}
+    space = {"region": region, "kernel": kernel, "background": background, "cell": cell}
+    fitter = _fitter(shared, link_functions, space)
+    trial = _Trial(events, came[came["ts"] > starts[0]], fitter, repair, period, n_cat, cell)
+
     seeds = np.random.default_rng(seed).spawn(n_periods)
-    tasks = (
-        (events, cleaned, now, period, n_cat, own_seed, model)
-        for now, own_seed in zip(starts, seeds, strict=True)
-    )
+    firsts = range(0, n_periods, refit)
+    tasks = ((starts[first : first + refit], seeds[first : first + refit]) for first in firsts)
     # A fit is mostly Python, so only processes help, and only a long job pays for them.
     work = n_periods * max(len(events), _LEAST_EVENTS_OF_WORK)
-    periods = map_tasks(_period, tasks, n_jobs, "processes" if work > _LONG_JOB else "threads")
+    blocks = map_tasks(trial.periods, tasks, n_jobs, "processes" if work > _LONG_JOB else "threads")
     with warnings.catch_warnings(action="ignore", category=EtasWarning):  # threads share filters
-        table = pd.DataFrame(list(progress(periods, total=n_periods, desc="backtesting")))
+        done = progress(blocks, total=len(firsts), desc="backtesting")
+        table = pd.DataFrame([row for rows in done for row in rows])
     _warn_of_doubts(table, M0, ess)
     return Backtest(table)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from scipy.special import logsumexp, ndtr
 
 from _fieldquake.names import checked_keywords
@@ -16,6 +15,9 @@ from _fieldquake.threads import single_threaded_blas
 from etaspy.arguments import Table
 from etaspy.inference.results import Fit, as_fit
 from etaspy.magnitudes.completeness import Completeness
+from etaspy.models.model import Model
+from etaspy.models.spacetime.model import SpaceTimeModel
+from etaspy.models.temporal.base import TemporalModel
 
 if TYPE_CHECKING:
     from plotnine import ggplot
@@ -25,12 +27,11 @@ _DRAWS_FOR_RATES = 200
 _DRAWS_FOR_SCORE = 1000
 
 
-def _averages(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Return each scored event's chance of being background, and the integrals of the intensity."""
-    if not fit.data.n_scored:
+def draws_for_rates(fit: Fit, model: Model | None = None) -> np.ndarray:
+    """Return the draws to average over, for the fit's own `model` or one on other events."""
+    if not (model or fit.model).data.n_scored:
         raise ValueError("the fit has no event after T1 to check the model on")
-    with single_threaded_blas():
-        return fit.model.averages(fit.parameter_sets(_DRAWS_FOR_RATES, seed=0))
+    return fit.parameter_sets(_DRAWS_FOR_RATES, seed=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,9 @@ def residuals(fit: Fit) -> Residuals:
     """
     from scipy.stats import kstest
 
-    _, integrals = _averages(as_fit(fit))
+    fit = as_fit(fit)
+    with single_threaded_blas():
+        _, integrals = fit.model.averages(draws_for_rates(fit))
     tau = integrals[:-1]
     total = float(integrals[-1])
     uniform_waits = -np.expm1(-np.diff(tau, prepend=0))
@@ -113,43 +116,58 @@ def _lag_one_correlation(values: np.ndarray) -> float:
     return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
-@checked_keywords
-def background_probability(fit: Fit) -> pd.DataFrame:
-    """Each scored event's probability ``mu / lambda`` of having no parent.
-
-    Returns
-    -------
-    DataFrame
-        ``ts``, ``magnitudes`` and ``background``, indexed by position in the fitted table.
-
-    References
-    ----------
-    Zhuang, Ogata and Vere-Jones (2002). Stochastic declustering of space-time earthquake
-    occurrences. Journal of the American Statistical Association 97, 369-380.
-    """
-    fit = as_fit(fit)
-    background, _ = _averages(fit)
-    return fit.data.frame()[fit.data.scored].assign(background=background)
-
-
 @dataclass(frozen=True)
 class HeldOutScore:
-    """Log-likelihoods of the times per held-out event; higher is better.
+    """Log-likelihoods per held-out event; higher is better.
 
     Attributes
     ----------
     etas, poisson : float
-        The Poisson model has the mean rate of the fitted window.
+        Of the times, in days. The Poisson model has the mean rate of the fitted window.
     gain : float
         Their difference, in natural units per event.
     n : int
         The number of held-out events.
+    spatial : float or None
+        Of the places given the times, in km², for a fit with a region. Places spread evenly over
+        it would score minus the logarithm of its area.
     """
 
     etas: float
     poisson: float
     gain: float
     n: int
+    spatial: float | None = None
+
+    @property
+    def temporal(self) -> float:
+        """`etas`, under the name that goes with `spatial`."""
+        return self.etas
+
+
+def held_out_model(
+    fit: Fit, total_data: Table, T1: float, T2: float, completeness: Completeness
+) -> TemporalModel | SpaceTimeModel:
+    """Return the fitted model on another window, whose history `total_data` must hold too."""
+    past = fit.data
+    if completeness is None and past.form is None and past.steps.times.size:
+        raise ValueError("the fit had its own completeness; give completeness= for this window too")
+    model = fit.model_on(total_data, T1, T2, completeness)
+    if model.data.ts[0] > model.data.T1 >= past.ts[0]:
+        raise ValueError("total_data must also hold the events before the held-out window")
+    return model
+
+
+def _log_likelihoods(
+    model: TemporalModel | SpaceTimeModel, theta: np.ndarray
+) -> tuple[float, float | None]:
+    """Return the log of the mean likelihood of the times, and of any places given the times."""
+    if isinstance(model, TemporalModel):
+        return _log_mean_exp(model.time_log_likelihood(theta)), None
+    intensities = model.intensities(theta)
+    times = _log_mean_exp([np.log(each.rate).sum() - each.integral for each in intensities])
+    both = _log_mean_exp([np.log(each.density).sum() - each.integral for each in intensities])
+    return times, both - times
 
 
 @checked_keywords
@@ -161,9 +179,11 @@ def held_out_score(
     *,
     completeness: Completeness = None,
 ) -> HeldOutScore:
-    """Score the times of the events after `T1` and up to `T2`.
+    """Score the times, and any places, of the events after `T1` and up to `T2`.
 
     The score is the log of the likelihood's mean over the posterior, over the number of events.
+    With ``L(t)`` the intensity's integral over the region, the likelihood of the times is
+    ``prod L(t_i) exp(-int L)``, and that of the places is ``prod lambda(t_i, x_i, y_i) / L(t_i)``.
 
     Parameters
     ----------
@@ -182,21 +202,18 @@ def held_out_score(
     """
     fit = as_fit(fit)
     past = fit.data
-    if completeness is None and past.form is None and past.steps.times.size:
-        raise ValueError("the fit had its own completeness; give completeness= for this window too")
-    model = fit.model_on(total_data, past.T2 if T1 is None else T1, T2, completeness)
-    if model.data.scored.all() and past.ts[0] <= model.data.T1:
-        raise ValueError("total_data must also hold the events before the held-out window")
+    model = held_out_model(fit, total_data, past.T2 if T1 is None else T1, T2, completeness)
     n = model.data.n_scored
     theta = fit.parameter_sets(_DRAWS_FOR_SCORE, seed=0)
     with single_threaded_blas():
-        etas = _log_mean_exp(model.time_log_likelihood(theta)) / n
+        times, places = _log_likelihoods(model, theta)
         poisson = -math.inf  # a fit without events gives a constant rate of 0
         if past.n_scored:
             mean_rate = past.n_scored / fit.model.exposure(theta)
             poisson = _log_mean_exp(model.poisson_log_likelihood(mean_rate, theta)) / n
-    return HeldOutScore(etas, poisson, etas - poisson, n)
+    etas = times / n
+    return HeldOutScore(etas, poisson, etas - poisson, n, None if places is None else places / n)
 
 
-def _log_mean_exp(values: np.ndarray) -> float:
+def _log_mean_exp(values: np.ndarray | list[float]) -> float:
     return float(logsumexp(values) - math.log(len(values)))

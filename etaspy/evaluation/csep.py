@@ -3,14 +3,19 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from _fieldquake.checks import number
 from _fieldquake.names import checked_keywords
-from etaspy.arguments import Table, event_arrays
+from _fieldquake.warning import warn
+from etaspy.arguments import Table
+from etaspy.errors import DataWarning
 from etaspy.forecasting.catalogues import Forecast
+from etaspy.forecasting.grid import Grid
+from etaspy.forecasting.maps import CELLS_ACROSS, NO_PLACES, events_within
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
 
-_SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05
 _TIE = 1e-9  # statistics this close are equal, but were summed in another order
 _FINEST_STEP = 0.01  # no catalogue gives magnitudes more finely
 
@@ -38,10 +43,8 @@ class ForecastTest:
     distribution: np.ndarray = field(repr=False, compare=False)
 
 
-def _observed_magnitudes(forecast: Forecast, observed: Table, least: float) -> np.ndarray:
-    ts, magnitudes = event_arrays(observed, "observed")
-    in_window = (ts > forecast.T1) & (ts <= forecast.T2)
-    return magnitudes[in_window & (magnitudes >= least - TOLERANCE)]
+def _observed(forecast: Forecast, observed: Table, least: float) -> pd.DataFrame:
+    return events_within(observed, forecast.region, forecast.T1, forecast.T2, least)
 
 
 def _shares(distribution: np.ndarray, value: float) -> tuple[float, float]:
@@ -61,7 +64,7 @@ def number_test(
     ----------
     forecast : Forecast
     observed : DataFrame
-        A table of events, of which those in the forecast's window are counted.
+        A table of events, of which those in the forecast's window, and in any region, are counted.
     magnitude : float, optional
         The smallest to count, by default M0.
 
@@ -75,9 +78,9 @@ def number_test(
     """
     least = forecast.law.M0 if magnitude is None else magnitude
     counts = forecast.count(least)
-    n = len(_observed_magnitudes(forecast, observed, least))
+    n = len(_observed(forecast, observed, least))
     at_least, at_most = _shares(counts, n)
-    passed = min(at_least, at_most) >= _SIGNIFICANCE / 2
+    passed = min(at_least, at_most) >= SIGNIFICANCE / 2
     return ForecastTest(n, at_least, at_most, passed, counts)
 
 
@@ -116,7 +119,7 @@ def magnitude_test(forecast: Forecast, observed: Table, step: float = 0.1) -> Fo
     """
     step = number(step, "step", least=_FINEST_STEP)
     lowest = forecast.law.lowest
-    real = _observed_magnitudes(forecast, observed, lowest)
+    real = _observed(forecast, observed, lowest)["magnitudes"].to_numpy()
     simulated = forecast.fore_df["magnitudes"].to_numpy()
     if not len(real) or not len(simulated):
         raise ValueError("the magnitude test needs an observed and a simulated event in the window")
@@ -129,4 +132,51 @@ def magnitude_test(forecast: Forecast, observed: Table, step: float = 0.1) -> Fo
     value = float(np.sum((log_pooled - log_real) ** 2))
     statistics = _simulated_statistics(forecast, simulated_bins, log_pooled, len(real))
     at_least, at_most = _shares(statistics, value)
-    return ForecastTest(value, at_least, at_most, at_least >= _SIGNIFICANCE, statistics)
+    return ForecastTest(value, at_least, at_most, at_least >= SIGNIFICANCE, statistics)
+
+
+def _mean_log_share(shares: np.ndarray) -> float:
+    """Score the observed events, leaving out as pyCSEP does those where none was simulated."""
+    unforeseen = int((shares == 0).sum())
+    if unforeseen == len(shares):
+        return -np.inf
+    if unforeseen:
+        warn(
+            f"{unforeseen:,} of {len(shares):,} events lie in cells that no catalogue reached, and "
+            "the spatial test leaves them out; raise n_cat or cell",
+            DataWarning,
+        )
+    return float(np.log(shares[shares > 0]).mean())
+
+
+@checked_keywords
+def spatial_test(forecast: Forecast, observed: Table, cell: float | None = None) -> ForecastTest:
+    """CSEP's spatial test for simulated catalogues, which fails if ``delta2`` is below 5%.
+
+    A catalogue's statistic is the mean over its events of ``log s``, where s is the share of all
+    simulated events that lies in the event's cell. `cell` is as in `forecast_map`. Observed events
+    in cells with no share are left out, and the test fails if that leaves none.
+
+    Returns
+    -------
+    ForecastTest
+
+    References
+    ----------
+    Savran et al. (2020), Bull. Seismol. Soc. Am. 110, 1799-1817.
+    """
+    region = forecast.region
+    if region is None:
+        raise ValueError(NO_PLACES)
+    real = _observed(forecast, observed, forecast.law.lowest)
+    simulated = forecast.fore_df
+    if not len(real) or not len(simulated):
+        raise ValueError("the spatial test needs an observed and a simulated event in the window")
+    grid = Grid.over(region, cell, CELLS_ACROSS)
+    cells = grid.index_of(simulated)
+    shares = np.bincount(cells, minlength=len(grid)) / len(cells)
+    sums = np.bincount(simulated["cat_idx"], np.log(shares[cells]), forecast.n_cat)
+    statistics = sums[forecast.counts > 0] / forecast.counts[forecast.counts > 0]
+    value = _mean_log_share(shares[grid.index_of(real)])
+    at_least, at_most = _shares(statistics, value)
+    return ForecastTest(value, at_least, at_most, at_most >= SIGNIFICANCE, statistics)

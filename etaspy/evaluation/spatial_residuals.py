@@ -134,8 +134,7 @@ def spatial_residuals(
     with single_threaded_blas():
         expected = window_numbers(grid, model, draws_for_rates(fit, model), rng)
     events = model.data.frame()[model.data.scored]
-    cells = grid.index(*(events[name].to_numpy() for name in grid.region.columns))
-    observed = np.bincount(cells, minlength=len(grid))
+    observed = np.bincount(grid.index_of(events), minlength=len(grid))
     residual = _normal_scores(observed, expected)
     statistic, degrees = _pearson(observed, expected)
     p_value = float(chdtrc(degrees, statistic)) if degrees else np.nan

@@ -1,7 +1,7 @@
 """Forecasts as sets of simulated catalogues."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -85,6 +85,19 @@ class Forecast:
         least = number(magnitude, "magnitude", least=self.law.M0 - TOLERANCE) - TOLERANCE
         large = self.fore_df["magnitudes"].to_numpy() >= least
         return np.bincount(self.fore_df["cat_idx"].to_numpy()[large], minlength=self.n_cat)
+
+    def above(self, magnitude: float) -> "Forecast":
+        """Keep the events of at least this magnitude, to test or export only those.
+
+        Returns
+        -------
+        Forecast
+        """
+        counts = self.count(magnitude)
+        columns = {str(name): column.to_numpy() for name, column in self.fore_df.items()}
+        rows = np.flatnonzero(columns["magnitudes"] >= magnitude - TOLERANCE)
+        events = pd.DataFrame(take_events(columns, rows), copy=False)
+        return replace(self, fore_df=events, counts=counts, law=replace(self.law, M0=magnitude))
 
     def __repr__(self) -> str:
         low, median, high = np.quantile(self.counts, [0.025, 0.5, 0.975], method="inverted_cdf")
@@ -318,6 +331,6 @@ def forecast(
     least = max(data.requested_M0, fit.M0 - _LISTED_BELOW_M0)
     simulator = fit.model.catalogue_simulator(theta, duration, least, Mmax, max_events)
     catalogues = _collect(simulator, n_cat, rng, n_jobs)
-    window = (data.T2, data.T2 + duration)
     region = None if data.places is None else data.places.region
+    window = (data.T2, data.T2 + duration)
     return _as_forecast(catalogues, window, simulator.law, data.origin, region)

@@ -42,6 +42,14 @@ class CountDistribution:
     keys: np.ndarray
     frequencies: np.ndarray
 
+    @classmethod
+    def of(
+        cls, counts: np.ndarray, cut: np.ndarray, days: float, magnitude: float
+    ) -> "CountDistribution":
+        """Return the distribution of some catalogues' `counts` at one horizon and magnitude."""
+        keys, frequencies = np.unique(np.where(cut, _CUT, counts), return_counts=True)
+        return cls(np.array([days]), np.array([magnitude]), len(counts), keys, frequencies)
+
     @property
     def _cells(self) -> np.ndarray:
         shape = (len(self.days), len(self.magnitudes))

@@ -1,5 +1,7 @@
 """The two kinds of forecast file that pyCSEP reads."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -53,11 +55,9 @@ def _western_edges(grid: Grid) -> np.ndarray:
     """Return the cells' longitudes as the user's catalogue has them."""
     running_on = grid.corners[0]
     lon = east_of(running_on, grid.west)
-    cells_in_a_turn = TURN / grid.cell
-    if (
-        np.ptp(lon - running_on)
-        and abs(cells_in_a_turn / 2 - round(cells_in_a_turn / 2)) > TOLERANCE
-    ):
+    cells_to_wrap = TURN / 2 / grid.cell
+    wraps = np.ptp(lon - running_on) > TURN / 2
+    if wraps and abs(cells_to_wrap - round(cells_to_wrap)) > TOLERANCE:
         raise ValueError(
             f"pyCSEP needs one regular grid, and cell = {grid.cell:g} does not divide the 180 "
             "degrees at which this region's longitudes wrap"
@@ -81,7 +81,7 @@ def write_rates(
             f"{len(grid):,} cells of {len(shares)} magnitudes pass the limit of {MAX_ROWS:,} rows; "
             "use larger cells or a higher magnitude"
         )
-    lows_and_highs = zip(magnitudes, magnitudes[1:], strict=False)
+    lows_and_highs = itertools.pairwise(magnitudes)
     bins = [f"{depth[0]:g} {depth[1]:g} {low:.10g} {high:.10g}" for low, high in lows_and_highs]
     cells = zip(_western_edges(grid), grid.corners[1], rates, strict=True)
     with atomic_path(path, overwrite=overwrite) as scratch, scratch.open("w") as file:

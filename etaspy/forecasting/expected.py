@@ -14,6 +14,7 @@ from etaspy.arguments import MAX_EVENTS
 from etaspy.errors import RunawayError
 from etaspy.forecasting.grid import Grid
 from etaspy.models.spacetime.background import Background
+from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.simulation_cascade import Setting, scatter_about
 from etaspy.models.spacetime.simulation_parents import KnownSources
@@ -135,9 +136,8 @@ def _triggered(
         sizes, weights = magnitudes.draw(parents.draws, rng)
         sources = setting.neighbourhood.sources(parents.ts, parents.x, parents.y, sizes)
         kernels = process.triggering(sources, parents.draws)
-        expected = (
-            points.weights.sum() / n_parents * weights * kernels.daughters(0, end - parents.ts)
-        )
+        weights *= points.weights.sum() / n_parents
+        expected = weights * kernels.daughters(0, end - parents.ts)
         number = expected.sum()
         if number <= _NEGLIGIBLE * total:
             return
@@ -171,3 +171,22 @@ def expected_numbers(
         by_draw += np.bincount(points.draws, points.weights, len(process))
         heaviest = max(heaviest, points.weights.mean())
     return background + grid.smooth(triggered, heaviest), by_draw / by_draw.sum()
+
+
+def window_numbers(
+    grid: Grid, model: SpaceTimeModel, theta: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the integral of the listed events' intensity over each cell and the model's window."""
+    exposure = float(model.exposure(theta).mean())
+    background = background_numbers(grid, model.background, model.process(theta), exposure, rng)
+    intensities = model.intensities(theta)
+    n = grid.n_points // len(intensities)
+    triggered = np.zeros(len(grid))
+    weights = []
+    for intensity in intensities:
+        weights.append(intensity.daughters.sum() / n / len(intensities))
+        rows = evenly(intensity.daughters, n, rng)
+        origins = (model.sources.x[rows], model.sources.y[rows])
+        x, y, near = scatter_about(*origins, intensity.triggering.take(rows), rng)
+        triggered += grid.tally(x[near], y[near], np.full(near.sum(), weights[-1]))
+    return background + grid.smooth(triggered, float(np.mean(weights)))

@@ -1,8 +1,10 @@
 """Square cells over a region, and the share of some weighted points that each one holds."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from scipy import ndimage
 
 from _fieldquake.checks import number
 from etaspy.catalogue.projection import KM_PER_DEGREE
-from etaspy.catalogue.regions import east_of
+from etaspy.catalogue.regions import TURN, east_of
 from etaspy.catalogue.study_region import Region
 
 MAX_CELLS = 1_000_000  # a few seconds to lay out, and more than a figure has pixels
@@ -57,7 +59,7 @@ class Grid:
     west: float
 
     @classmethod
-    def over(cls, region: Region, cell: float | None, across: int, west: float) -> "Grid":
+    def over(cls, region: Region, cell: float | None, across: int, west: float = -TURN / 2) -> Self:
         """Lay out cells of this size, or else of a round one that gives about `across` a side."""
         corners = np.reshape(region.outline.bounds, (2, 2))
         if cell is None:
@@ -134,6 +136,10 @@ class Grid:
             for values, edges in ((lon, self.lon_edges), (lat, self.lat_edges))
         )
         return self._nearest_cell[column, row]
+
+    def index_of(self, events: pd.DataFrame | Mapping[str, np.ndarray]) -> np.ndarray:
+        """Return the cell of each event in the region."""
+        return self.index(*(np.asarray(events[name], float) for name in self.region.columns))
 
     @property
     def n_points(self) -> int:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CELLS_ACROSS = 100  # gives CSEP's 0.1 degree in California
+NO_PLACES = "a temporal model has no places; fit with Spatiotemporal_ETAS"
 
 _DRAWS_FOR_BACKGROUND = 1000
 _DAYS_PER_YEAR = 365.25
@@ -51,7 +52,7 @@ _LAST_BIN = 9.0
 def space_model(fit: Fit) -> SpaceTimeModel:
     """Return the model of a fit, which must have places."""
     if not isinstance(fit.model, SpaceTimeModel):
-        raise ValueError("this fit has no places; fit with Spatiotemporal_ETAS, or --space")
+        raise ValueError(NO_PLACES)
     return fit.model
 
 
@@ -176,7 +177,7 @@ def _count_hits(
     hits = np.zeros(len(grid))
     for events, sizes, _ in ensemble.batches(n_jobs):
         large = events["magnitudes"] >= magnitude - TOLERANCE
-        cells = grid.index(*(events[name][large] for name in grid.region.columns))
+        cells = grid.index_of(events)[large]
         catalogues = np.repeat(np.arange(len(sizes)), sizes)[large]
         distinct = np.unique(catalogues * len(grid) + cells)
         hits += np.bincount(distinct % len(grid), minlength=len(grid))
@@ -277,7 +278,7 @@ class BackgroundMap:
     def __repr__(self) -> str:
         return (
             f"Background in {len(self.grid):,} cells of {self.grid.size_in_words()}: "
-            f"{self.table['rate'].sum():.3g} events of magnitude {self._data.law.M0:g} or more a day"
+            f"{self.table['rate'].sum():.3g} events a day from magnitude {self._data.law.M0:g}"
         )
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":

@@ -13,7 +13,8 @@ import plotnine as p9
 from _fieldquake.checks import Seed
 from _fieldquake.files import PathLike, atomic_path
 from _fieldquake.names import checked_keywords
-from etaspy.evaluation.checks import Residuals, background_probability, residuals
+from etaspy.evaluation.checks import Residuals, residuals
+from etaspy.evaluation.declustering import background_probability
 from etaspy.forecasting.table import Horizons, forecast_table
 from etaspy.forecasting.wording import published
 from etaspy.inference.results import PosteriorFit

@@ -8,8 +8,9 @@ import numpy as np
 
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE, GutenbergRichter
 from etaspy.models.mainshocks import positions
-from etaspy.models.model import CatalogueSimulator, Counts, Model, Simulator, Stored
+from etaspy.models.model import Model, Stored
 from etaspy.models.observations import Observations
+from etaspy.models.spacetime import simulation
 from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.intensity import Intensity
 from etaspy.models.spacetime.likelihood import AnchoredLikelihood, Layout
@@ -313,10 +314,16 @@ class SpaceTimeModel(Model):
 
     # Forecasts and files.
 
+    @property
+    def setting(self) -> simulation.Setting:
+        """What the events to come depend on, apart from the parameters."""
+        return simulation.Setting(self.data, self.history, self.neighbourhood, self.background)
+
     def catalogue_simulator(
         self, theta: np.ndarray, duration: float, least: float, Mmax: float, max_events: int | None
-    ) -> CatalogueSimulator:
-        raise NotImplementedError
+    ) -> simulation.PlaceSimulator:
+        process = self.process(theta).up_to(Mmax)
+        return simulation.catalogue_simulator(process, self.setting, duration, least, max_events)
 
     def count_simulator(
         self,
@@ -325,8 +332,9 @@ class SpaceTimeModel(Model):
         thresholds: np.ndarray,
         Mmax: float,
         max_events: int | None,
-    ) -> Simulator[Counts]:
-        raise NotImplementedError
+    ) -> simulation.RegionCounter:
+        process = self.process(theta).up_to(Mmax)
+        return simulation.count_simulator(process, self.setting, horizons, thresholds, max_events)
 
     def stored(self) -> Stored:
         content, arrays = self.temporal.stored()
