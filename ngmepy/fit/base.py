@@ -13,6 +13,7 @@ from _fieldquake.warning import warn
 from ngmepy.fit.cautions import Caution
 
 _LINE_WIDTH = 88
+_DIGITS = "{:.4g}".format
 
 
 class Results(ABC):
@@ -70,6 +71,11 @@ class Results(ABC):
 
     @abstractmethod
     def _field_params(self, alpha: float) -> pd.DataFrame: ...
+
+    @property
+    @abstractmethod
+    def _at_boundary(self) -> pd.Series:
+        """A mask of the `params` at which the likelihood has no curvature to give an error."""
 
     @abstractmethod
     def _cautions(self) -> list[Caution]: ...
@@ -163,6 +169,8 @@ class Results(ABC):
     def summary(self, name: str | int | None = None, alpha: float = 0.05) -> Text:
         """Return a table of the estimates, their errors and `conf_int`, then `field_params`.
 
+        A parameter at a boundary has no standard error, and its interval says what is known.
+
         Parameters
         ----------
         name : str or int, optional
@@ -175,13 +183,14 @@ class Results(ABC):
         str
         """
         prefixes = ("",) if name is None else self._prefixes(name)
-        parameters = pd.concat([self.params, self.bse, self.conf_int(alpha)], axis=1)
+        errors = self.bse.mask(self._at_boundary)
+        parameters = pd.concat([self.params, errors, self.conf_int(alpha)], axis=1)
         columns = ["estimate", "std err", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
         sections = ["\n".join(self._heading())]
         for table in parameters, self.field_params(alpha):
             chosen = table.loc[[label.startswith(prefixes) for label in table.index]]
             if len(chosen):
-                sections.append(chosen.to_string(header=columns, float_format="{:.4g}".format))
+                sections.append(chosen.to_string(header=columns, na_rep="--", float_format=_DIGITS))
         sections += [f"Warning: {text}" for _, text in self._cautions()]
         return Text("\n\n".join(sections))
 

@@ -9,6 +9,7 @@ from ngmepy.errors import ConvergenceWarning, IdentifiabilityWarning, NgmeWarnin
 from ngmepy.fit.ranges import matern_fields
 from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.standardised import WEAK, Estimate, entries
+from ngmepy.model.curves import curves
 from ngmepy.model.model import Model
 
 _UNIDENTIFIED = 3 * WEAK  # a standard error of a factor 20
@@ -22,10 +23,16 @@ class Caution(NamedTuple):
     text: str
 
 
+def at_boundary(model: Model, estimate: Estimate) -> np.ndarray:
+    """Return a mask of the parameters that are at a boundary, or not identified."""
+    is_effect = entries(model, lambda block: block is model.beta)
+    return (estimate.relative_error > _UNIDENTIFIED) & ~is_effect
+
+
 def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Caution]:
     """Yield what is doubtful in an estimate; `shown` is a mask of the reported parameters."""
     labels = np.array(model.labels)
-    error = np.where(entries(model, lambda block: block is model.beta), 0, estimate.relative_error)
+    error = np.where(_may_be_vague(model), 0, estimate.relative_error)
     advice = estimator_of(model).advice
     checks = [
         (ConvergenceWarning, f"not converged ({advice})", estimate.unsettled),
@@ -50,9 +57,21 @@ def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Ca
         yield Caution(NgmeWarning, note)
 
 
+def _may_be_vague(model: Model) -> np.ndarray:
+    """Return a mask of the parameters for which a large error is an ordinary result.
+
+    A smooth with a sigma of 0 is a straight line, and BYM2's mixing is usually at one of its ends.
+    """
+    of_smooths = [block for curve in curves(model) for block in curve.latent.blocks]
+    return entries(
+        model, lambda block: block is model.beta or block in of_smooths or block.role == "mixing"
+    )
+
+
 def _coarse_meshes(model: Model, theta: np.ndarray) -> Iterator[Caution]:
     for field in matern_fields(model):
-        edge = field.edge()
+        kappa = field.block("kappa")
+        edge = None if kappa and kappa.tie else field.edge()  # its leader speaks for both
         range_ = float(field.range(theta))
         if edge is not None and range_ < _EDGES_A_RANGE * edge:
             yield Caution(

@@ -83,6 +83,10 @@ class FittedHurdle(Results):
     def _field_params(self, alpha: float) -> pd.DataFrame:
         return self._joined(lambda part: part.field_params(alpha))
 
+    @property
+    def _at_boundary(self) -> pd.Series:
+        return self._joined(lambda part: part._at_boundary)
+
     def _cautions(self) -> list[Caution]:
         return [
             Caution(category, f"in the {name} part, {text}")
@@ -99,12 +103,13 @@ class FittedHurdle(Results):
 
     def _facts(self) -> list[str]:
         counts, presence, *others = self.presence._facts()
-        positive = self.positive._facts()[1]
+        _, positive, *own = self.positive._facts()
         return [
             counts,
             f"{presence}, for presence",
             f"{positive}, for the {self.positive.nobs:,} positive values",
-            *others,
+            *(line if line in own else f"{line}, for presence" for line in others),
+            *(f"{line}, for the positive values" for line in own if line not in others),
         ]
 
     def __repr__(self) -> str:

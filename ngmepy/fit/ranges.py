@@ -7,19 +7,23 @@ within a range of the mesh's boundary its variance is greater.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.special import gamma
+from scipy.special import gamma, ndtri
 
+from ngmepy.inference.standardised import Estimate
 from ngmepy.mesh import Mesh1D, Mesh2D
 from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
 from ngmepy.model.rows import NoiseRows, Values
-from ngmepy.operators import Operator, ar1, iid, matern, tp
+from ngmepy.operators import Operator, anisotropy, ar1, iid, matern, tp
 from ngmepy.operators.base import as_operator
 from ngmepy.operators.bv import dependence
 from ngmepy.operators.domain import Domain
 from ngmepy.parameters import Block, Function
+
+_RIGHT_ANGLE = 90.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,17 @@ class MaternField:
         values = self.model.values(theta)
         smoothness = self._natural("alpha", values) - self.domain.loc.ndim / 2
         return np.sqrt(8 * smoothness) / self._natural("kappa", values)
+
+    @property
+    def anisotropy(self) -> slice | None:
+        """Where the parameters of its anisotropy lie in theta, if it has any."""
+        names = [f"{self.prefix}H11", f"{self.prefix}H12"]
+        blocks = self.latent.structure.blocks
+        return next((self.model.at[block] for block in blocks if block.names == names), None)
+
+    def range_along(self, power: int, theta: np.ndarray) -> np.ndarray:
+        """Return the longest range for a `power` of 1, and the shortest for -1."""
+        return self.range(theta) * anisotropy.elongation(theta[self.anisotropy]) ** power
 
     @property
     def _other_factor(self) -> tuple[str, Operator | None]:
@@ -165,6 +180,48 @@ def field_summaries(model: Model) -> dict[str, Function]:
     functions: dict[str, Function] = {}
     for field in matern_fields(model):
         functions[f"{field.label}.range"] = field.range
+        if field.anisotropy is not None:
+            functions[f"{field.label}.range_major"] = partial(field.range_along, 1)
+            functions[f"{field.label}.range_minor"] = partial(field.range_along, -1)
         if field.has_marginal_sd:
             functions[f"{field.label}.marginal_sd"] = field.marginal_sd
     return functions
+
+
+@dataclass(frozen=True)
+class LongAxis:
+    """The direction of a field's longest range; its anisotropy (a, b) is ``theta[at]``."""
+
+    at: slice
+
+    def angle(self, theta: np.ndarray) -> np.ndarray:
+        """Return it in degrees, anticlockwise from x."""
+        return anisotropy.angle(theta[self.at])
+
+    def interval(self, estimate: Estimate, alpha: float) -> np.ndarray:
+        """Return the angles across which (a, b) is within z standard errors of 0.
+
+        These are the limits of a ratio (Fieller 1954, JRSS B 16). They span a half turn, which is
+        every direction, if the field may be isotropic.
+        """
+        a, b = estimate.theta[self.at]
+        radius = np.hypot(a, b)
+        centre = float(self.angle(estimate.theta))
+        turned = np.array([[a, b], [-b, a]]) / (radius or 1.0)
+        covariance = turned @ estimate.covariance[self.at, self.at] @ turned.T
+        (along, mixed), (_, across) = ndtri(alpha / 2) ** 2 * covariance
+        # A turn by arctan(t) is allowed if t^2 (radius^2 - along) + 2 t mixed - across <= 0.
+        room = radius**2 - along
+        if room <= 0:
+            return centre + _RIGHT_ANGLE * np.array([-1, 1]) * covariance.any()
+        tangents = (-mixed + np.array([-1, 1]) * np.sqrt(mixed**2 + room * across)) / room
+        return centre + np.degrees(np.arctan(tangents)) / 2
+
+
+def long_axes(model: Model) -> dict[str, LongAxis]:
+    """Return the long axis of each anisotropic field, by the label of its angle."""
+    return {
+        f"{field.label}.angle": LongAxis(field.anisotropy)
+        for field in matern_fields(model)
+        if field.anisotropy is not None
+    }

@@ -12,9 +12,10 @@ from _fieldquake.checks import Seed, whole
 from _fieldquake.names import suggest
 from _fieldquake.threads import single_threaded_blas
 from ngmepy.fit.base import Results
-from ngmepy.fit.cautions import Caution, cautions
-from ngmepy.fit.ranges import field_summaries
+from ngmepy.fit.cautions import Caution, at_boundary, cautions
+from ngmepy.fit.ranges import field_summaries, long_axes
 from ngmepy.fit.replicates import Replicates
+from ngmepy.fit.smoothness import degrees_of_freedom
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.printing import indent, named_vector
 from ngmepy.formula.r.tables import RowOrder
@@ -140,12 +141,19 @@ class FittedModel(Results):
         for name, function in field_summaries(self.model).items():
             limits = function_interval(function, self.estimate, self._posterior, alpha)
             rows[name] = [*self._with_error(function), *limits]
+        for name, axis in long_axes(self.model).items():
+            rows[name] = [*self._with_error(axis.angle), *axis.interval(self.estimate, alpha)]
         columns = ["estimate", "std err", "lower", "upper"]
         return pd.DataFrame.from_dict(rows, "index", float, columns)
 
     def _with_error(self, function: Function) -> tuple[float, float]:
         value, slope = differentiate(function, self.theta)
         return float(value), np.sqrt(max(slope @ self.estimate.covariance @ slope, 0))
+
+    @cached_property
+    def edf(self) -> pd.Series:
+        """The effective degrees of freedom of each smooth: 1 for a straight line."""
+        return pd.Series(degrees_of_freedom(self.model, self.theta), dtype=float)
 
     @property
     def trace(self) -> pd.DataFrame:
@@ -249,6 +257,10 @@ class FittedModel(Results):
         names = [latent.name for latent in self.model.latents]
         raise ValueError(f"there is no term {which!r}; {suggest(which, names)}")
 
+    @property
+    def _at_boundary(self) -> pd.Series:
+        return self._series(at_boundary(self.model, self.estimate))
+
     def _cautions(self) -> list[Caution]:
         return list(cautions(self.model, self.estimate, self._shown)) if self.estimated else []
 
@@ -267,6 +279,9 @@ class FittedModel(Results):
         for latent in self.model.latents:
             if latent.time_step:
                 lines.append(f"Time step of {latent.name}: {latent.time_step}")
+        if self.edf.size:
+            counts = ", ".join(f"{name} {edf:.2f}" for name, edf in self.edf.items())
+            lines.append(f"Effective degrees of freedom: {counts}")
         return lines
 
     def _missing(self) -> str:

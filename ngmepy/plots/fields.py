@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from scipy import sparse
 
 from _fieldquake.checks import one_of
 from ngmepy.fit.results import FittedModel
 from ngmepy.mesh import Mesh2D
 from ngmepy.model.dates import as_dates, as_days, time_kind
 from ngmepy.model.latent import Latent
-from ngmepy.plots.style import BLUE
-from ngmepy.prediction.predictive import Linear, Predictive
-from ngmepy.prediction.summaries import Prediction, summarise
+from ngmepy.plots.style import ALPHA, BLUE, in_given_order
+from ngmepy.prediction.effects import at_nodes, effect_table, node_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,9 +21,7 @@ if TYPE_CHECKING:
 Time: TypeAlias = float | str | datetime.date | np.datetime64 | pd.Period | None
 """A node of a product's first factor: a date if its map held dates, and otherwise a number."""
 
-_BAND = [0.025, 0.975]
-_DRAWS = 500  # they place the edges of the band to an eighth of a standard deviation
-_BURN_IN = 100
+_MOST_LABELS = 60  # more levels are shown without their names
 _MARGIN = 0.05  # around the sites, as a share of their extent
 _MAP_WIDTH = 3.8  # inches, as are the next two
 _MAP_HEIGHTS = 1.5, 5.0
@@ -49,13 +45,10 @@ def field_plot(
     rng: np.random.Generator,
 ) -> "p9.ggplot | Figure":
     """Return the plot that `plot_field` describes."""
+    if latent.structure.domain.labels is not None and time is None:
+        return _levels(fit, latent, replicate, conditional, rng)
     view = _view(fit, latent, replicate, time)
-    model = fit.model
-    first = model.nodes[model.latents.index(latent)].start
-    picked = sparse.eye_array(model.nodes[-1].stop, format="csr")[first + view.nodes]
-    linear = Linear.of_fields(model, picked)
-    law = Predictive(model, fit.uncertainty(conditional), linear, model.observed)
-    found = summarise(law, _BAND, _DRAWS, _BURN_IN, rng)
+    found = effect_table(fit, at_nodes(fit, latent, view.nodes), ALPHA, conditional, rng)
     fields = [f"{latent.name}.{name}" for name in latent.structure.field_names] or [
         str(latent.name)
     ]
@@ -118,9 +111,36 @@ def _mesh(latent: Latent, replicate: int) -> Mesh2D:
     return mesh
 
 
-def _band(x: np.ndarray, fields: list[str], found: Prediction) -> p9.ggplot:
-    low, high = found.quantiles.values()
-    frame = pd.DataFrame({"x": x, "mean": found.mean, "sd": found.sd, "low": low, "high": high})
+def _levels(
+    fit: FittedModel,
+    latent: Latent,
+    replicate: int | str,
+    conditional: bool,
+    rng: np.random.Generator,
+) -> p9.ggplot:
+    """Return the effect of each level with its interval, in the order of the first effect."""
+    nodes = _view(fit, latent, replicate, None).nodes
+    frame = effect_table(fit, at_nodes(fit, latent, nodes), ALPHA, conditional, rng)
+    labels = node_labels(fit, latent)[nodes].to_frame(index=False)
+    frame["effect"] = labels.get("effect", latent.name)
+    order = labels.level[frame[frame.effect == frame.effect[0]].sort_values("mean").index]
+    frame["level"] = pd.Categorical(labels.level, order)
+    height = 1.5 + 0.12 * min(len(order), _MOST_LABELS)
+    plot = (
+        p9.ggplot(in_given_order(frame, "effect"), p9.aes("mean", "level"))
+        + p9.geom_vline(xintercept=0, color="gray", linetype="dashed")
+        + p9.geom_segment(p9.aes(x="lower", xend="upper", yend="level"), color=BLUE, alpha=0.5)
+        + p9.geom_point(color=BLUE, size=1)
+        + p9.facet_wrap("effect", scales="free_x", nrow=1)
+        + p9.labs(x="mean and 95% interval", y="")
+        + p9.theme_bw()
+        + p9.theme(figure_size=(7, height))
+    )
+    return plot if len(order) <= _MOST_LABELS else plot + p9.scale_y_discrete(breaks=[])
+
+
+def _band(x: np.ndarray, fields: list[str], found: pd.DataFrame) -> p9.ggplot:
+    frame = found.rename(columns={"lower": "low", "upper": "high"}).assign(x=x)
     frame["field"] = np.repeat(fields, len(x) // len(fields))
     return (
         p9.ggplot(frame, p9.aes("x", "mean"))
@@ -133,7 +153,7 @@ def _band(x: np.ndarray, fields: list[str], found: Prediction) -> p9.ggplot:
     )
 
 
-def _maps(mesh: Mesh2D, sites: np.ndarray, fields: list[str], found: Prediction) -> "Figure":
+def _maps(mesh: Mesh2D, sites: np.ndarray, fields: list[str], found: pd.DataFrame) -> "Figure":
     import matplotlib.pyplot as plt
 
     margin = _MARGIN * np.ptp(sites, axis=0).max()
@@ -145,8 +165,8 @@ def _maps(mesh: Mesh2D, sites: np.ndarray, fields: list[str], found: Prediction)
     figure, axes = plt.subplots(
         len(fields), 2, figsize=(10, row_height * len(fields)), layout="compressed", squeeze=False
     )
-    means = found.mean.reshape(len(fields), -1)
-    sds = found.sd.reshape(len(fields), -1)
+    means = found["mean"].to_numpy().reshape(len(fields), -1)
+    sds = found["sd"].to_numpy().reshape(len(fields), -1)
     for (left, right), field, mean, sd in zip(axes, fields, means, sds, strict=True):
         reach = np.abs(mean[in_view]).max()
         panels = [

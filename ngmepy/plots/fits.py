@@ -18,7 +18,9 @@ from ngmepy.fit.selection import parameter_labels
 from ngmepy.inference.standardised import entries, fixed_entries
 from ngmepy.model.rows import NoiseRows
 from ngmepy.noise.families import as_noise, ngme_noise
+from ngmepy.operators.smooth import smooth
 from ngmepy.plots.fields import Time, field_plot
+from ngmepy.plots.smooths import plot_smooth
 from ngmepy.plots.style import BLUE, RED, in_given_order, panel_theme
 
 if TYPE_CHECKING:
@@ -123,11 +125,13 @@ def traceplot(
     ggplot, or a list of them
     """
     labels, lines = _panels(check_fit(ngme), name, hline)
-    smooth = ngme.trace[labels].rolling(whole(moving_window, "moving_window"), min_periods=1).mean()
-    ncol = whole(ncol or (3 if smooth.shape[1] > 4 else 2), "ncol")
+    averages = (
+        ngme.trace[labels].rolling(whole(moving_window, "moving_window"), min_periods=1).mean()
+    )
+    ncol = whole(ncol or (3 if averages.shape[1] > 4 else 2), "ncol")
     if combine:
-        return _trace_panels(smooth, lines, ncol)
-    return [_trace_panels(smooth[[label]], lines, ncol) for label in smooth]
+        return _trace_panels(averages, lines, ncol)
+    return [_trace_panels(averages[[label]], lines, ncol) for label in averages]
 
 
 @checked_keywords
@@ -247,8 +251,11 @@ def plot_field(
     -------
     ggplot or Figure
         On a line, the mean with a 95% band. In the plane, matplotlib maps of the mean and the
-        standard deviation, cut to the sites with a margin.
+        standard deviation, cut to the sites with a margin. Levels and regions each get an
+        interval, and a smooth gets `plot_smooth`.
     """
     latent = check_fit(fit).latent(name)
+    if isinstance(latent.term.model, smooth) and time is None:
+        return plot_smooth(fit, name, seed, conditional=conditional)
     conditional = flag(conditional, "conditional")
     return field_plot(fit, latent, replicate, time, conditional, np.random.default_rng(seed))

@@ -7,6 +7,7 @@ import plotnine as p9
 
 BLUE = "#1f5fa8"
 RED = "#c0392b"
+ALPHA = 0.05  # one less the level of every band
 
 _PANEL = 3.2, 2.1  # width and height in inches
 _SMALLEST_FIGURE = 5.0, 3.4

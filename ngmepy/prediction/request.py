@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from _fieldquake.checks import flag, numbers, one_of
 from ngmepy.fit.results import FittedModel
 from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.uncertainty.posterior import Posterior, wald_posterior
 from ngmepy.model.columns import ColumnLike, as_column, as_frame
+from ngmepy.model.curves import curves
+from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
 from ngmepy.prediction.means import Mean, Outcome
 from ngmepy.prediction.newdata import Labels, Map, extend, new_noise
@@ -74,6 +77,8 @@ class Request:
             observed = np.intersect1d(observed, fit.rows(self.train_idx, "train_idx"))
         only = [latent for latent in model.latents if latent.name in terms]
         linear = self._with_offset(model, Linear.of(model, rows, only, fixed), fixed)
+        if not fixed:
+            linear = _with_straight_parts(model, linear, rows, only)
         noise = None
         if self.type == "response" and model.response is None:
             noise = new_noise(model) if self.has_new_rows else model.measurement
@@ -122,3 +127,16 @@ class Request:
         if estimator_of(fit.model).law is None:
             raise ValueError("wald needs normal noise; the default allows for the parameters too")
         return wald_posterior(fit.model, fit.estimate)
+
+
+def _with_straight_parts(
+    model: Model, linear: Linear, rows: np.ndarray, latents: list[Latent]
+) -> Linear:
+    """Add to `linear` the fixed effects that belong to any smooths among the `latents`."""
+    X = linear.X
+    for curve in curves(model):
+        if curve.latent in latents:
+            term = curve.latent.term
+            straight = curve.design(term.map[rows].reshape(len(rows), -1))[0]
+            X = X + (straight if term.by is None else sparse.diags_array(term.by[rows]) @ straight)
+    return linear._replace(X=sparse.csr_array(X))

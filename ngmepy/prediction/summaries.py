@@ -12,7 +12,6 @@ from _fieldquake.checks import numbers
 from _fieldquake.names import suggest
 from ngmepy.inference.uncertainty.mixture import NormalMixture
 from ngmepy.prediction.means import is_decreasing, mean_moments, mean_quantile, reflected
-from ngmepy.prediction.predictive import Predictive
 from ngmepy.responses.links import Link
 
 _SUMMARIES = "mean", "sd", "median", "mode"
@@ -161,12 +160,3 @@ def summarise_draws(
     mean, sd, error, mode, median, *others = np.hstack(summaries)
     by_level = dict(zip(levels, others, strict=True))
     return Prediction(mean, sd, median, mode, by_level, error, np.vstack(kept) if keep else None)
-
-
-def summarise(
-    law: Predictive, levels: list[float], n_draws: int, burn_in: int, rng: np.random.Generator
-) -> Prediction:
-    """Return the summaries of a linear predictor, by draws only if it has no normal law."""
-    if law.is_normal:
-        return summarise_mixture(law.mixture(), levels)
-    return summarise_draws(law.draws(n_draws, burn_in, rng), levels, keep=False)

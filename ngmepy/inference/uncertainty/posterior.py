@@ -258,7 +258,7 @@ def _straight_axis(pivot: int, column: np.ndarray, error: float) -> _Axis:
 
 def _wald_axes(estimate: Estimate, uncertain: np.ndarray) -> list[_Axis]:
     """Return straight axes in theta itself."""
-    measured = uncertain & (estimate.relative_error > 0)
+    measured = uncertain & (estimate.relative_error > 0) & np.isfinite(estimate.relative_error)
     units = np.ones(len(uncertain))
     units[measured] = (
         np.sqrt(estimate.covariance.diagonal()[measured]) / estimate.relative_error[measured]

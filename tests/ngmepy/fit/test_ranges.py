@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import ngmepy as ng
+from ngmepy.fit.ranges import LongAxis
+from ngmepy.inference.standardised import Estimate
 from tests.ngmepy import dense, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
@@ -74,3 +76,15 @@ def test_a_mesh_too_coarse_for_the_range_is_announced_and_a_fine_one_is_not(seed
         recwarn.clear()
         ng.ngme("y ~ f(sites, model=matern(mesh))", {"y": y}, env={"sites": sites, "mesh": mesh})
         assert any("too coarse for field1" in str(each.message) for each in recwarn) == warns
+
+
+@pytest.mark.parametrize("radius", [0.2, 0.7, 2.0])
+def test_the_angles_allowed_are_those_whose_direction_fits(radius):
+    covariance = np.array([[0.04, 0.015], [0.015, 0.02]])
+    theta = radius * np.array([np.cos(3), np.sin(3)])
+    estimate = Estimate.exactly(theta)._replace(covariance=covariance)
+    angles = np.degrees(1.5) + np.linspace(-45, 45, 9001)
+    across = np.array([-np.sin(np.radians(2 * angles)), np.cos(np.radians(2 * angles))])
+    fits = (theta @ across) ** 2 < 1.96**2 * (across * (covariance @ across)).sum(axis=0)
+    expected = angles[fits][[0, -1]] + (np.array([-45, 45]) if fits[0] else 0)
+    np.testing.assert_allclose(LongAxis(slice(2)).interval(estimate, 0.05), expected, atol=0.02)
