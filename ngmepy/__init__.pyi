@@ -111,6 +111,8 @@ from .parameters.priors import (
     priors,
 )
 from .plots.fits import plot_field, plot_noise, plot_qq, plot_residuals, traceplot
+from .plots.smooths import plot_smooth
+from .prediction.effects import ranef
 from .prediction.predict import predict
 from .prediction.simulation import simulate
 from .prediction.summaries import Prediction
@@ -204,6 +206,7 @@ __all__ = [
     "plot_noise",
     "plot_qq",
     "plot_residuals",
+    "plot_smooth",
     "pnig",
     "poisson",
     "precision",
@@ -224,6 +227,7 @@ __all__ = [
     "qigam",
     "qnig",
     "quantile_residuals",
+    "ranef",
     "re",
     "rgal",
     "rgig",
