@@ -7,36 +7,15 @@ Run ``python -m benchmarks.ngmepy.exact [data sets]``.
 import sys
 import time
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 import ngmepy as ng
 from tests.ngmepy.grid_filter import exact_loglik
+from tests.ngmepy.newton import newton
 
 N = 1000
-
-
-def newton(
-    loglik: Callable[[np.ndarray], float], x: np.ndarray, axes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the maximum near `x` and its standard errors, by differences along the `axes`."""
-    shifts = 0.01 * axes.T
-    for _ in range(8):
-        centre, up, down = (
-            loglik(x),
-            *np.array([[loglik(x + s * h) for h in shifts] for s in (1, -1)]),
-        )
-        H = np.diag(2 * centre - up - down)
-        for i, j in zip(*np.triu_indices(len(x), 1), strict=True):
-            both = loglik(x + shifts[i] + shifts[j]) + loglik(x - shifts[i] - shifts[j])
-            H[i, j] = H[j, i] = (2 * centre - both - H[i, i] - H[j, j]) / 2
-        step = np.linalg.solve(H, (up - down) / 2)
-        x = x + step @ shifts
-        if np.abs(step).max() < 0.5:
-            break
-    return x, np.sqrt(np.diag(shifts.T @ np.linalg.inv(H) @ shifts))
 
 
 def trial(seed: int) -> dict[str, object]:

@@ -12,8 +12,7 @@ from ngmepy.assess.lost_levels import average_lost_terms
 from ngmepy.assess.rules import mixture_scores, sample_scores
 from ngmepy.assess.splits import Split
 from ngmepy.inference.control import control_opt
-from ngmepy.inference.estimators import posterior_of
-from ngmepy.inference.search.estimate import refit
+from ngmepy.inference.estimators import posterior_of, refit
 from ngmepy.inference.standardised import Estimate
 from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.posterior import Posterior

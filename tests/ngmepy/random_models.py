@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import ngmepy as ng
-from ngmepy.inference.search.estimate import refit
+from ngmepy.inference.estimators import refit
 from ngmepy.model.system import System
 
 GIVEN = ng.control_opt(estimation=False)

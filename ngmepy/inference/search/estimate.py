@@ -1,3 +1,0 @@
-"""Where `refit` used to be."""
-
-from ngmepy.inference.estimators import refit as refit
