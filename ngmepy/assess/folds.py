@@ -1,128 +1,47 @@
 """Scoring the predictions of held-out rows, with parameters that have not seen them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from _fieldquake.threads import single_threaded_blas
+from ngmepy.assess import leave_one_out
+from ngmepy.assess.forecasts import joined
+from ngmepy.assess.held_out import forecast
+from ngmepy.assess.leave_one_out import LeftOut
 from ngmepy.assess.lost_levels import average_lost_terms
-from ngmepy.assess.rules import mixture_scores, sample_scores
 from ngmepy.assess.splits import Split
+from ngmepy.assess.targets import Scored, Target, side_by_side
 from ngmepy.inference.control import control_opt
 from ngmepy.inference.estimators import posterior_of, refit
 from ngmepy.inference.standardised import Estimate
-from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.inference.uncertainty.surface import has_flat_effects
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
-from ngmepy.prediction.predictive import Linear, Predictive
-
-Transform = Callable[[np.ndarray], np.ndarray]
+from ngmepy.prediction.predictive import Linear
 
 # A refit's Monte Carlo error, in standard errors. It adds a tenth to the variance of the estimate.
 _REFIT_TOLERANCE = 0.3
 
 
-class Sampling(NamedTuple):
-    """A prediction takes `batches` of `size` draws, after `burn_in` sweeps."""
-
-    batches: int
-    size: int
-    burn_in: int
-
-
-class Scored(NamedTuple):
-    """The scores of test `rows`, of shape (1 + batches, rows, 5): from all draws, then by batch.
-
-    `lost` names the fixed terms whose effect in some test row the training rows could not tell.
-    """
-
-    rows: np.ndarray
-    scores: np.ndarray
-    lost: list[str]
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Scores one model on any split. It holds plain values, so that it can be sent to a worker."""
+class Part(NamedTuple):
+    """A fit's model, or one of a hurdle's two, with its estimate and the columns of its `terms`."""
 
     model: Model
     estimate: Estimate
     terms: dict[str, slice]
-    refit: bool
-    sampling: Sampling
-    transform: Transform | None
 
-    def score(self, split: Split, seed: int) -> Scored:
-        """Score what a fit to the training rows predicts by default."""
-        rng = np.random.default_rng(seed)
-        model = self.model
-        posterior = Posterior.at(self.estimate.theta)
-        if self.refit:
-            model, estimate = self._refitted(split.train, rng)
-            posterior = posterior_of(model, estimate, seed)
-        linear, lost = self._predictor(model, split.test, split.train)
-        return Scored(split.test, self._scores(model, posterior, linear, split, rng), lost)
+    def seen(self, split: Split) -> Split:
+        """Return `split` without the training rows in which this part has no response."""
+        return Split(split.test, np.intersect1d(split.train, self.model.observed, True))
 
-    def score_one_by_one(self, split: Split, seed: int) -> Scored:
-        """Score each test row given all the others; only the refit leaves out the whole set."""
-        rng = np.random.default_rng(seed)
-        posterior = Posterior.at(self.estimate.theta)
-        if self.refit:
-            _, estimate = self._refitted(split.train, rng)
-            posterior = Posterior.at(estimate.theta, has_flat_effects(self.model))
-        scores = []
-        lost = []
-        for row in split.test[:, None]:
-            single = Split.holding_out(row, self.model.observed)
-            # Fixed effects with a prior are not integrated out, but come from the refit.
-            informing = single.train if posterior.flat_effects else split.train
-            linear, averaged = self._predictor(self.model, row, informing)
-            scores.append(self._scores(self.model, posterior, linear, single, rng))
-            lost += averaged
-        return Scored(split.test, np.concatenate(scores, axis=1), lost)
-
-    def score_in_closed_form(self, posterior: Posterior) -> Scored:
-        """Score each row given all the others, in a Gaussian model with independent errors.
-
-        Leaving a row out divides the posterior of the parameters by that row's predictive density
-        (Gelfand, Dey and Chang 1992, Bayesian Statistics 4), which reweights its nodes. A row that
-        alone determines a fixed effect or a walk's level has no such density, and is not returned.
-        """
-        system = System(self.model)
-        with single_threaded_blas():
-            by_node = [
-                GaussianLaw(system, theta, posterior.flat_effects).leave_one_out()
-                for theta in posterior.nodes_on_all_axes()
-            ]
-        errors, variances, predictable = map(np.array, zip(*by_node, strict=True))
-        kept = predictable.all(axis=0)
-        errors = errors[:, kept]
-        variances = variances[:, kept]
-        weights = softmax((np.log(variances) + errors**2 / variances) / 2, axis=0)
-        scores = self._without_error(mixture_scores(errors, variances, weights))
-        return Scored(self.model.observed[kept], scores, [])
-
-    def _without_error(self, scores: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(scores, (1 + self.sampling.batches, *scores.shape))
-
-    def _predictor(
-        self, model: Model, test: np.ndarray, train: np.ndarray
-    ) -> tuple[Linear, list[str]]:
-        """Return the linear predictor of the `test` rows, and the terms that it averages over."""
-        linear = Linear.of(model, test)
-        if not self.refit or model.problem.fix_beta:
-            return linear, []
-        X, lost = average_lost_terms(model.problem.X, train, test, self.terms)
-        return linear._replace(X=X), lost
-
-    def _refitted(self, train: np.ndarray, rng: np.random.Generator) -> tuple[Model, Estimate]:
-        """Return the model that has only `train`, and its estimate."""
+    def refitted(self, train: np.ndarray, errors: bool, rng: np.random.Generator) -> "Part":
+        """Return the part that has only `train`; without `errors` its covariance is rough."""
         problem = self.model.problem
+        train = np.intersect1d(train, self.model.observed, True)
         n_effects = self.model.beta.free.sum()
         if len(train) <= n_effects:
             raise ValueError(
@@ -135,37 +54,112 @@ class Scorer:
         system = System(model)
         # The coefficient of a level that only the test rows have enters no prediction.
         model.beta.fixed = ~model.beta.free | model.plain_design.aliased
-        start = self.estimate.theta
+        theta, covariance = self.estimate.theta, self.estimate.covariance
         control = control_opt(tolerance=_REFIT_TOLERANCE, n_jobs=1)
         with single_threaded_blas():
             found = refit(
-                system, start, covariance=self.estimate.covariance, control=control, rng=rng
+                system, theta, covariance=covariance, errors=errors, control=control, rng=rng
             )
-        return model, found.estimate
+        return Part(model, found.estimate, self.terms)
 
-    def _scores(
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores one fit on any split. It holds plain values, so that it can be sent to a worker."""
+
+    parts: list[Part]
+    refit: bool
+    target: Target
+
+    def score(self, split: Split, seed: int) -> Scored:
+        """Score what a fit to the training rows predicts by default."""
+        rng = np.random.default_rng(seed)
+        models = [part.model for part in self.parts]
+        posteriors = [Posterior.at(part.estimate.theta) for part in self.parts]
+        if self.refit:
+            refits = [part.refitted(split.train, True, rng) for part in self.parts]
+            models = [part.model for part in refits]
+            posteriors = [posterior_of(part.model, part.estimate, seed) for part in refits]
+        return self._scored(models, posteriors, split, split.train, rng)
+
+    def score_one_by_one(self, split: Split, seed: int) -> Scored:
+        """Score each test row given all the others; only the refit leaves out the whole set."""
+        rng = np.random.default_rng(seed)
+        models = [part.model for part in self.parts]
+        posteriors = [Posterior.at(part.estimate.theta) for part in self.parts]
+        if self.refit:
+            refits = [part.refitted(split.train, False, rng) for part in self.parts]
+            posteriors = [
+                Posterior.at(part.estimate.theta, has_flat_effects(part.model)) for part in refits
+            ]
+        if self.target.sampling.joint:
+            found = []
+            singles = side_by_side(split.test, self.target.group)
+        elif leave_one_out.has_cavities(models[0]):
+            laws = zip(models, posteriors, strict=True)
+            each = [self._each_left_out(*law, split, rng) for law in laws]
+            scored, left = self.score_predictable(each, split.test, rng)
+            found = [scored] if len(scored.rows) else []
+            singles = left[:, None]
+        else:
+            return self._scored(models, posteriors, split, split.train, rng)
+        for rows in singles:
+            single = Split.holding_out(rows, models[0].observed)
+            # Fixed effects with a prior are not integrated out, but come from the refit.
+            informing = single.train if posteriors[0].flat_effects else split.train
+            found.append(self._scored(models, posteriors, single, informing, rng))
+        return concatenated(found)
+
+    def score_predictable(
+        self, parts: Sequence[LeftOut], rows: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Scored, np.ndarray]:
+        """Score those of the `rows` that all `parts` can predict, and return the others too."""
+        kept = np.all([part.predictable for part in parts], axis=0)
+        if not kept.any():
+            return Scored(rows[:0], np.zeros(0), []), rows
+        whole = joined([part.forecast for part in parts])
+        return self.target.score(whole.take(np.flatnonzero(kept)), rows[kept], rng), rows[~kept]
+
+    def _each_left_out(
+        self, model: Model, posterior: Posterior, split: Split, rng: np.random.Generator
+    ) -> LeftOut:
+        if model.gaussian:
+            every, predictable = leave_one_out.of_gaussian(model, posterior)
+            at = np.searchsorted(model.observed, split.test)
+            return LeftOut(every.take(at), predictable[at])
+        law = model, posterior.centre, posterior.flat_effects
+        if model.response is not None:
+            return leave_one_out.of_family(*law, split.test)
+        return leave_one_out.of_sampled(*law, split, self.target.sampling, rng)
+
+    def _scored(
         self,
-        model: Model,
-        posterior: Posterior,
-        linear: Linear,
+        models: list[Model],
+        posteriors: list[Posterior],
         split: Split,
+        informing: np.ndarray,
         rng: np.random.Generator,
-    ) -> np.ndarray:
-        noise = model.measurement.take(split.test)
-        law = Predictive(model, posterior, linear, split.train, noise, split.test)
-        y = self.model.problem.y[split.test]
-        if model.gaussian and self.transform is None:
-            mixture = law.mixture()
-            return self._without_error(mixture_scores(y - mixture.means, mixture.variances))
-        batches, size, burn_in = self.sampling
-        found = []
-        for mean, draws in law.draws(batches * size, burn_in, rng):
-            truth, y = np.split(y, [len(mean)])
-            if self.transform is not None:
-                truth = self.transform(truth)
-                draws = self.transform(draws)
-                mean = draws.mean(axis=1)
-            parts = np.hsplit(draws, batches)
-            by_batch = [sample_scores(truth, part.mean(axis=1), part) for part in parts]
-            found.append([sample_scores(truth, mean, draws), *by_batch])
-        return np.concatenate(found, axis=1)
+    ) -> Scored:
+        """Score the test rows, whose fixed effects are known from the `informing` rows."""
+        forecasts = []
+        lost = []
+        for part, model, posterior in zip(self.parts, models, posteriors, strict=True):
+            linear = Linear.of(model, split.test)
+            if self.refit and not model.problem.fix_beta:
+                known = np.intersect1d(informing, part.model.observed, True)
+                X, averaged = average_lost_terms(model.problem.X, known, split.test, part.terms)
+                linear = linear._replace(X=X)
+                lost += averaged
+            law = model, posterior, linear, part.seen(split)
+            y = part.model.problem.y[split.test]
+            forecasts.append(forecast(*law, y, self.target.sampling, rng))
+        return self.target.score(joined(forecasts), split.test, rng)._replace(lost=lost)
+
+
+def concatenated(parts: Sequence[Scored]) -> Scored:
+    """Return the scores of several sets of rows, one set after another."""
+    return Scored(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.scores for part in parts], axis=1),
+        sorted({name for part in parts for name in part.lost}),
+    )

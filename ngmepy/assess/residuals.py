@@ -5,27 +5,33 @@ from scipy.special import ndtri
 
 from _fieldquake.checks import Seed
 from _fieldquake.names import checked_keywords
-from _fieldquake.threads import single_threaded_blas
-from ngmepy.assess.splits import Split
-from ngmepy.fit.results import FittedModel, check_fit
-from ngmepy.inference.uncertainty.gaussian import GaussianLaw
-from ngmepy.model.system import System
-from ngmepy.prediction.predictive import Predictive
+from ngmepy.assess import leave_one_out
+from ngmepy.assess.forecasts import Forecast, NormalForecast, in_chunks, joined
+from ngmepy.assess.held_out import Sampling, forecast
+from ngmepy.assess.leave_one_out import LeftOut
+from ngmepy.assess.splits import Split, spread_folds
+from ngmepy.fit.hurdle import AnyFit, check_any_fit
+from ngmepy.fit.results import FittedModel
+from ngmepy.inference.estimators import estimator_of
+from ngmepy.prediction.predictive import Linear
 
 _FOLDS = 10  # so that each row is predicted from nearly all the others
-_DRAWS = 400  # they resolve residuals out to 3
-_BURN_IN = 50
+_SAMPLING = Sampling(batches=1, size=400, burn_in=50)  # the draws resolve residuals out to 3
+_LEAST_TAIL = 1e-15  # 1 less a smaller probability is 1, so residuals end at 8
 
 
 @checked_keywords
-def quantile_residuals(fit: FittedModel, seed: Seed = None) -> np.ndarray:
+def quantile_residuals(fit: AnyFit, seed: Seed = None) -> np.ndarray:
     """Return Phi^-1(F(y)), with F each response's predictive law when it is held out.
 
-    Under a true model each is standard normal, whatever the noise (Dunn and Smyth 1996, Journal of
-    Computational and Graphical Statistics 5); neighbours are correlated. The parameters are the
-    estimates. For a Gaussian fit with independent measurements they are the exact leave-one-out
-    residuals. Otherwise a tenth of the rows is held out at a time, and a non-Gaussian F comes from
-    400 draws, which limits the residuals to about +-3.
+    Where y has a mass of its own, as a count has, F(y) is drawn uniformly between P(Y < y) and
+    P(Y <= y). Under a true model each residual is then standard normal, whatever the family and the
+    noise (Dunn and Smyth 1996, Journal of Computational and Graphical Statistics 5); neighbours are
+    correlated.
+
+    The parameters are the estimates. With normal noise, each row is left out alone: exactly in a
+    Gaussian model, and from the Laplace approximation for another family. Otherwise a tenth of the
+    rows is held out at a time, and F comes from 400 draws, which resolve residuals out to about 3.
 
     Parameters
     ----------
@@ -35,40 +41,49 @@ def quantile_residuals(fit: FittedModel, seed: Seed = None) -> np.ndarray:
     Returns
     -------
     ndarray
-        One for each row of the data; NaN where there is no response, or where an exact residual
-        does not exist because the row alone determines the level or slope of a walk.
+        One for each row of the data; NaN where there is no response, or where the row alone
+        determines the level or slope of a walk.
     """
-    return held_out(check_fit(fit), np.random.default_rng(seed))[1]
+    return held_out(fit, np.random.default_rng(seed))[1]
 
 
-def held_out(fit: FittedModel, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def held_out(fit: AnyFit, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Return each response's predictive mean when it is held out, and its quantile residual."""
-    model = fit.model
-    rows = model.observed
+    parts = check_any_fit(fit).parts
+    model = parts[0].model
     mean, z = np.full((2, len(model.problem.y)), np.nan)
-    if model.has_simple_residuals:
-        with single_threaded_blas():
-            law = GaussianLaw(System(model), fit.theta, flat_effects=False)
-            error, variance, predictable = law.leave_one_out()
-        error[~predictable] = np.nan
-        mean[rows] = model.problem.y[rows] - error
-        z[rows] = error / np.sqrt(variance)
+    if estimator_of(model).law is not None:
+        each = [_each_left_out(part, model.observed) for part in parts]
+        kept = np.flatnonzero(np.all([part.predictable for part in each], axis=0))
+        whole = joined([part.forecast for part in each]).take(kept)
+        mean[model.observed[kept]], z[model.observed[kept]] = _residuals(whole, rng)
         return mean, z
-    for fold in np.array_split(rng.permutation(rows), min(_FOLDS, len(rows))):
-        split = Split.holding_out(fold, rows)
-        mean[split.test], z[split.test] = _fold_residuals(fit, split, rng)
+    for split in spread_folds(model, model.observed[:, None], _FOLDS, rng):
+        whole = joined([_from_training_rows(part, split, rng) for part in parts])
+        mean[split.test], z[split.test] = _residuals(whole, rng)
     return mean, z
 
 
-def _fold_residuals(
-    fit: FittedModel, split: Split, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    law = Predictive.of_responses(fit.model, fit.uncertainty(conditional=True), *split)
-    y = fit.model.problem.y[split.test]
+def _each_left_out(fit: FittedModel, rows: np.ndarray) -> LeftOut:
     if fit.model.gaussian:
-        normal = law.mixture()
-        return normal.mean, (y - normal.mean) / normal.sd
-    mean, draws = map(np.concatenate, zip(*law.draws(_DRAWS, _BURN_IN, rng), strict=True))
-    # The rank among the draws is uniform on 0 to _DRAWS, and the jitter makes it continuous.
-    rank = (draws < y[:, None]).sum(axis=1)
-    return mean, ndtri((rank + rng.random(len(y))) / (_DRAWS + 1))
+        return leave_one_out.of_gaussian(fit.model, fit.uncertainty(conditional=True))
+    return leave_one_out.of_family(fit.model, fit.theta, False, rows)
+
+
+def _from_training_rows(fit: FittedModel, split: Split, rng: np.random.Generator) -> Forecast:
+    model = fit.model
+    split = Split(split.test, np.intersect1d(split.train, model.observed))
+    law = model, fit.uncertainty(conditional=True), Linear.of(model, split.test)
+    return forecast(*law, split, model.problem.y[split.test], _SAMPLING, rng)
+
+
+def _residuals(whole: Forecast, rng: np.random.Generator) -> np.ndarray:
+    """Return the means and the residuals, in two rows."""
+    if isinstance(whole, NormalForecast):  # one normal law, whose far tails need no limit
+        return np.array([whole.mean, whole.errors[0] / np.sqrt(whole.variances[0])])
+    found = [np.zeros((2, 0))]
+    for part in in_chunks(whole, _SAMPLING.size):
+        below, up_to = part.tails()
+        level = below + rng.random(len(below)) * (up_to - below)
+        found.append(np.array([part.mean, ndtri(level.clip(_LEAST_TAIL, 1 - _LEAST_TAIL))]))
+    return np.hstack(found)

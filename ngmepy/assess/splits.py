@@ -4,12 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from _fieldquake.checks import number, whole
 from ngmepy.fit.results import FittedModel
 from ngmepy.model.columns import as_column
 from ngmepy.model.maps import as_map
+from ngmepy.model.model import Model
 from ngmepy.model.problem import Problem
 from ngmepy.operators import iid, re
 
@@ -29,21 +32,38 @@ class Split(NamedTuple):
         return cls(np.sort(test), np.setdiff1d(rows, test, assume_unique=True))
 
 
-def k_folds(rows: np.ndarray, k: int, rng: np.random.Generator) -> list[Split]:
-    """Hold out each of `k` random parts in turn."""
+def k_folds(units: np.ndarray, k: int, rows: np.ndarray, rng: np.random.Generator) -> list[Split]:
+    """Hold out of `rows` each of `k` random parts of the `units`, one a line."""
     k = whole(k, "k", 2)
-    if k > len(rows):
-        raise ValueError(f"{k} folds need more than {len(rows)} responses")
-    return [Split.holding_out(fold, rows) for fold in np.array_split(rng.permutation(rows), k)]
+    if k > len(units):
+        raise ValueError(f"{k} folds need more than {len(units)} responses")
+    folds = np.array_split(rng.permutation(units), k)
+    return [Split.holding_out(fold.ravel(), rows) for fold in folds]
 
 
 def random_shares(
-    rows: np.ndarray, percent: float, times: int, rng: np.random.Generator
+    units: np.ndarray, percent: float, times: int, rows: np.ndarray, rng: np.random.Generator
 ) -> list[Split]:
-    """Hold out the fraction `percent` at random, `times` times."""
-    size = max(round(number(percent, "percent", 0, 1) * len(rows)), 1)
-    tests = (rng.choice(rows, size, replace=False) for _ in range(whole(times, "times")))
-    return [Split.holding_out(test, rows) for test in tests]
+    """Hold out of `rows` the fraction `percent` of the `units` at random, `times` times."""
+    size = max(round(number(percent, "percent", 0, 1) * len(units)), 1)
+    tests = (rng.choice(units, size, replace=False) for _ in range(whole(times, "times")))
+    return [Split.holding_out(test.ravel(), rows) for test in tests]
+
+
+def spread_folds(model: Model, units: np.ndarray, k: int, rng: np.random.Generator) -> list[Split]:
+    """Deal the `units` out to `k` folds, so that neighbours in a non-normal term part company."""
+    units = rng.permutation(units)  # which breaks ties
+    mixed = [each for each in model.latents if any(rows.law for rows in each.noises)]
+    if mixed and len(units):
+        latent = mixed[0]
+        nodes = abs(latent.A[units[:, 0]]).argmax(axis=1)
+        domain = latent.structure.domain
+        places = np.reshape(domain.loc, (domain.n, -1))[nodes]
+        # The leaves of a k-d tree follow each other through space.
+        order = KDTree(places, leafsize=1).indices
+        units = units[order[np.argsort(domain.replicate[nodes[order]], kind="stable")]]
+    folds = (units[j::k] for j in range(min(k, len(units))))
+    return [Split.holding_out(fold.ravel(), model.observed) for fold in folds]
 
 
 def forward_splits(fit: FittedModel, time: ArrayLike | None, k: int) -> list[Split]:
@@ -53,9 +73,9 @@ def forward_splits(fit: FittedModel, time: ArrayLike | None, k: int) -> list[Spl
     k = whole(k, "k")
     if isinstance(time, str):
         raise TypeError(f"a fit keeps no columns by name; give the values, as time=data[{time!r}]")
-    column = as_column(
-        _common_time(problem) if time is None else time, "time", None, len(problem.y)
-    )
+    labelled = None if fit.index is None else pd.DataFrame(index=fit.index)
+    given = _common_time(problem) if time is None else time
+    column = as_column(given, "time", labelled, len(problem.y))
     times, rank = np.unique(as_map(column)[rows], return_inverse=True)
     if len(times) <= k:
         raise ValueError(f"{k} forward folds need more than {len(times)} distinct times")
@@ -94,7 +114,9 @@ def custom_splits(
 
 
 def _row_sets(fit: FittedModel, given: RowSets, name: str) -> list[np.ndarray]:
-    items = list(given.values() if isinstance(given, Mapping) else given)
-    is_one_set = not items or np.ndim(items[0]) == 0
-    sets = [items] if is_one_set else items
+    sets = list(given.values() if isinstance(given, Mapping) else given)
+    if isinstance(given, pd.Index) or (isinstance(given, pd.Series) and given.dtype != object):
+        sets = [given]  # a list would lose its labels
+    elif not sets or np.ndim(sets[0]) == 0:
+        sets = [sets]
     return [np.intersect1d(fit.rows(each, name), fit.model.observed) for each in sets]

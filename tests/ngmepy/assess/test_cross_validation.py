@@ -6,7 +6,7 @@ import statsmodels.formula.api as smf
 from scipy import integrate, stats
 
 import ngmepy as ng
-from ngmepy.assess.rules import mixture_scores
+from ngmepy.assess.rules import COLUMNS, mixture_scores
 from tests.ngmepy import dense, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
@@ -108,8 +108,10 @@ def test_the_score_of_a_mixture_is_the_integral_that_defines_it():
         return (weights @ stats.norm.cdf(x, means, sds) - (x >= 0.3)) ** 2
 
     crps = integrate.quad(squared_gap, -40, 40, points=[0.3])[0]
-    found = mixture_scores(0.3 - means[:, None], sds[:, None] ** 2, weights[:, None])
-    assert found[0, 3] == pytest.approx(crps)
+    found = mixture_scores(
+        np.array([0.3]), 0.3 - means[:, None], sds[:, None] ** 2, weights[:, None]
+    )
+    assert found[0, COLUMNS.index("CRPS")] == pytest.approx(crps)
 
 
 def test_the_multiprocessing_backend_gives_the_serial_scores():
