@@ -31,9 +31,7 @@ DRAWS = {
     "Gamma": lambda rng, eta: rng.gamma(3, np.exp(eta) / 3),
     "beta": lambda rng, eta: rng.beta(20 * expit(eta), 20 * expit(-eta)),
     "tweedie": tweedie,
-    "delta_gamma": lambda rng, eta: (
-        rng.binomial(1, expit(0.5), len(eta)) * DRAWS["Gamma"](rng, eta)
-    ),
+    "delta_gamma": lambda rng, eta: rng.binomial(1, expit(eta)) * DRAWS["Gamma"](rng, eta),
 }
 
 
