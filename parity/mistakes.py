@@ -69,6 +69,7 @@ MISTAKES = [
     Mistake("distributions/rig", ngmepy, "rig", "b", 1.3),
     Mistake("fits/lme4_slopes", ngmepy, "ngme", "data", 1.001, "y"),
     Mistake("fits/ar1", ngmepy, "ngme", "data", 1.07, "x"),
+    Mistake("responses/owls_nb2", ngmepy, "ngme", "data", 1.01, "BroodSize"),
     Mistake("predictions/mean", ngmepy, "ngme", "data", 1.05, "y"),
     Mistake("simulations/noise_nig", ngmepy, "noise_nig", "nu", 1.5),
     Mistake("plots/noise", ngmepy, "noise_nig", "nu", 1.01),
