@@ -38,6 +38,7 @@ nav:
       - ngmepy/estimation.md
       - ngmepy/prediction.md
       - ngmepy/uncertainty.md
+      - ngmepy/assessment.md
       - ngmepy/distributions.md
       - ngmepy/limits.md
       - ngmepy/api.md

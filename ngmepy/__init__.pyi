@@ -2,7 +2,8 @@ from .api.fit import Fit, HurdleFit, load
 from .api.fitting import ngme
 from .api.latent_term import f
 from .assess.residuals import quantile_residuals
-from .assess.scoring import CrossValidation, compare, cross_validation
+from .assess.scoring import compare, cross_validation
+from .assess.tables import CrossValidation
 from .compat.extract import ngme_cov_matrix, ngme_post_samples, ngme_result, summary
 from .compat.helpers import (
     ngme_make_mesh_repls,
