@@ -4,13 +4,46 @@ from .api.latent_term import f
 from .assess.residuals import quantile_residuals
 from .assess.scoring import compare, cross_validation
 from .assess.tables import CrossValidation
-from .compat.extract import ngme_cov_matrix, ngme_post_samples, ngme_result, summary
+from .compat.batch_means import batch_means_ci, batch_means_estimator
+from .compat.extract import (
+    compute_log_like,
+    ngme_cov_matrix,
+    ngme_post_samples,
+    ngme_result,
+    summary,
+)
+from .compat.group_cv import group_cv
 from .compat.helpers import (
+    name2fun,
     ngme_make_mesh_repls,
     ngme_model_types,
     ngme_noise_types,
     ngme_optimizers,
     ngme_ts_make_A,
+)
+from .compat.intervals import compute_ngme_CI, compute_ngme_ci, ngme_batch_ci, ngme_sgld_ci
+from .compat.noise_summaries import (
+    calibrate_inv_exp_lambda,
+    calibrate_inv_exp_lambda_driven_nig,
+    compare_noise_kld,
+    noise_gal_moments,
+    noise_moments,
+    noise_nig_moments,
+)
+from .compat.parameter_draws import (
+    compute_ngme_sgld_samples,
+    get_trace_trajectories,
+    ngme_sgld_samples,
+)
+from .compat.splits import create_paired_cv_splits, make_time_series_cv_index
+from .compat.tuning import (
+    batch_decay,
+    control_opt_batch_ci,
+    poly_decay,
+    sgld,
+    stepsize_control,
+    stepsize_decay,
+    stepsize_schedule,
 )
 from .errors import ConvergenceWarning, FieldquakeWarning, IdentifiabilityWarning, NgmeWarning
 from .fit.storage import save
@@ -108,10 +141,12 @@ from .parameters.priors import (
     prior_inv_exponential,
     prior_none,
     prior_normal,
+    prior_pc_nu,
     prior_pc_sd,
     priors,
 )
 from .plots.fits import plot_field, plot_noise, plot_qq, plot_residuals, traceplot
+from .plots.posterior import posterior_plot
 from .plots.smooths import plot_smooth
 from .prediction.effects import ranef
 from .prediction.predict import predict
@@ -144,6 +179,9 @@ __all__ = [
     "ar1",
     "arma",
     "arma11",
+    "batch_decay",
+    "batch_means_ci",
+    "batch_means_estimator",
     "besag",
     "beta_family",
     "bfgs",
@@ -154,11 +192,20 @@ __all__ = [
     "bv_matern_normal",
     "bv_normal",
     "bym2",
+    "calibrate_inv_exp_lambda",
+    "calibrate_inv_exp_lambda_driven_nig",
     "compare",
+    "compare_noise_kld",
     "compute_index_corr_from_map",
+    "compute_log_like",
+    "compute_ngme_CI",
+    "compute_ngme_ci",
+    "compute_ngme_sgld_samples",
     "control_f",
     "control_ngme",
     "control_opt",
+    "control_opt_batch_ci",
+    "create_paired_cv_splits",
     "cross_validation",
     "delta_gamma",
     "dgal",
@@ -175,12 +222,17 @@ __all__ = [
     "fm_segm",
     "generic",
     "generic_ns",
+    "get_trace_trajectories",
+    "group_cv",
     "iid",
     "load",
+    "make_time_series_cv_index",
     "matern",
     "momentum",
+    "name2fun",
     "nbinom2",
     "ngme",
+    "ngme_batch_ci",
     "ngme_cov_matrix",
     "ngme_make_mesh_repls",
     "ngme_model_types",
@@ -191,9 +243,14 @@ __all__ = [
     "ngme_prior",
     "ngme_prior_types",
     "ngme_result",
+    "ngme_sgld_ci",
+    "ngme_sgld_samples",
     "ngme_ts_make_A",
     "noise_gal",
+    "noise_gal_moments",
+    "noise_moments",
     "noise_nig",
+    "noise_nig_moments",
     "noise_normal",
     "noise_normal_nig",
     "noise_skew_t",
@@ -210,6 +267,8 @@ __all__ = [
     "plot_smooth",
     "pnig",
     "poisson",
+    "poly_decay",
+    "posterior_plot",
     "precision",
     "precision_matrix_multivariate",
     "precision_matrix_multivariate_spde",
@@ -220,6 +279,7 @@ __all__ = [
     "prior_inv_exponential",
     "prior_none",
     "prior_normal",
+    "prior_pc_nu",
     "prior_pc_sd",
     "priors",
     "qgal",
@@ -240,8 +300,12 @@ __all__ = [
     "rw2",
     "save",
     "sgd",
+    "sgld",
     "simulate",
     "spacetime",
+    "stepsize_control",
+    "stepsize_decay",
+    "stepsize_schedule",
     "summary",
     "total",
     "tp",
