@@ -1,5 +1,7 @@
 """The advection-diffusion model in space and time."""
 
+from collections.abc import Sequence
+from copy import copy
 from functools import partial
 from typing import ClassVar
 
@@ -7,16 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from _fieldquake.checks import number, one_of
+from _fieldquake.checks import number, numbers, one_of
+from ngmepy.errors import SizeError
 from ngmepy.formula.r.printing import assignment
 from ngmepy.mesh import Mesh2D, directional_fem
 from ngmepy.operators.base import Operator, Structure
 from ngmepy.operators.domain import Domain
-from ngmepy.operators.matrices import Matrix, constant, diagonal, log_determinant
+from ngmepy.operators.matrices import Matrix, constant, diagonal, log_determinant, place
 from ngmepy.operators.sites import Sites
 from ngmepy.operators.tp import MeshPair, mesh_pair, product_domain
 from ngmepy.parameters import Block, Function, identity, linear, scalar, spans
-from ngmepy.spec import specification
+from ngmepy.spec import either, specification
 
 LOG_CC = 0
 LOG_KAPPA = 1
@@ -44,10 +47,19 @@ class _Transport:
         self._diffusion = diffusion
         self._directional = directional_fem(plane)
         self._gamma = list(zip(blocks, spans(blocks), strict=True))[LOG_KAPPA + 1 :]
+        self._step = 0
+
+    def in_step(self, step: int) -> "_Transport":
+        """Return the operator of one step, where the velocity changes with time."""
+        other = copy(self)
+        other._step = step
+        return other
 
     def _velocity(self, axis: int, theta: np.ndarray) -> np.ndarray:
         block, at = self._gamma[axis]
-        return block.spread(theta[at])
+        if block.basis is None:
+            return theta[at]
+        return block.basis[self._step * self.n :][: self.n] @ theta[at]
 
     def L(self) -> Matrix:
         """Return the operator without stabilisation."""
@@ -77,26 +89,69 @@ class _Transport:
         return x @ constant(fem.Hxx) @ x + y @ constant(fem.Hyy) @ y + mixed + mixed.T
 
 
-def _implicit_euler(time: Domain, mass: np.ndarray, L: Matrix) -> tuple[Matrix, Function]:
-    """Return K, with the rows C (W_t - W_(t-1)) + dt L W_t, and its log-determinant."""
-    C = sparse.diags_array(mass)
-    dt = np.nan_to_num(time.gap)
-    lag = sparse.diags_array(1.0 * ~time.is_first) @ sparse.eye_array(time.n, k=-1)
-    differences = sparse.csr_array(sparse.eye_array(time.n) - lag)
-    differences.eliminate_zeros()
-    K = constant(sparse.kron(differences, C, "coo")) + constant(sparse.diags_array(dt)).kron(L)
+def _steps(time: Domain, stationary: bool) -> np.ndarray:
+    """Return the length of the step into each time. A stationary start borrows the next one's."""
+    if not stationary:
+        return np.nan_to_num(time.gap)
+    following = np.nan_to_num(np.roll(time.gap, -1), nan=np.nanmean(time.gap))
+    return np.where(time.is_first, following, time.gap)
 
-    # K is block triangular, with one distinct block for each length of step.
-    rounded = np.round(dt / dt.max(), STEP_DIGITS)
-    _, examples, counts = np.unique(rounded, return_index=True, return_counts=True)
-    identity_matrix = sparse.eye_array(len(mass))
-    parts = [log_determinant(constant(C) + constant(dt[k] * identity_matrix) @ L) for k in examples]
-    return K, lambda theta: sum(n * part(theta) for n, part in zip(counts, parts, strict=True))
+
+def _stationary_scale(M: Matrix, mass: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """Return sqrt(1 - |C|^2 / |M|^2), which is the sqrt(1 - rho^2) of an AR(1) for one node."""
+    return np.sqrt(1 - (mass @ mass) / np.sum(M(theta) ** 2))
+
+
+def _implicit_euler(
+    time: Domain, mass: np.ndarray, operators: list[Matrix], stationary: bool
+) -> tuple[Matrix, Function]:
+    """Return K, with the rows (C + dt L) W_t - C W_(t-1), and its log-determinant.
+
+    `operators` has one L for all steps, or one for each.
+    """
+    C = sparse.diags_array(mass)
+    dt = _steps(time, stationary)
+    which = np.clip(time.position - 1, 0, len(operators) - 1)
+    is_scaled = time.is_first & stationary
+    lag = sparse.diags_array(1.0 * ~time.is_first) @ sparse.eye_array(time.n, k=-1)
+    terms = [constant(sparse.kron(sparse.diags_array(1.0 * ~is_scaled) - lag, C, "coo"))]
+    for k, L in enumerate(operators):
+        terms.append(constant(sparse.diags_array(dt * (which == k) * ~is_scaled)).kron(L))
+
+    # K is block triangular, with one distinct block for each length of step and each L.
+    kinds = np.round(dt / dt.max(), STEP_DIGITS), which
+    _, examples, kind = np.unique(kinds, axis=1, return_index=True, return_inverse=True)
+    parts: list[tuple[int, Function]] = []
+    for j, k in enumerate(examples):
+        M = constant(C) + constant(dt[k] * sparse.eye_array(len(mass))) @ operators[which[k]]
+        alike = kind.ravel() == j
+        parts.append((alike.sum(), log_determinant(M)))
+        starts = alike & is_scaled
+        if starts.any():
+            scale = partial(_stationary_scale, M, mass)
+            terms.append(constant(sparse.diags_array(1.0 * starts)).kron(M * scale))
+            parts.append((starts.sum() * len(mass), partial(_log_of, scale)))
+    K = place([(0, 0, term) for term in terms], terms[0].shape)
+    return K, lambda theta: sum(n * part(theta) for n, part in parts)
+
+
+def _log_of(function: Function, theta: np.ndarray) -> np.ndarray:
+    return np.log(function(theta))
+
+
+def _stacked(bases: Sequence[ArrayLike] | None, name: str, n_nodes: int) -> np.ndarray | None:
+    """Return the bases of all steps, one below the other."""
+    if bases is None:
+        return None
+    shapes = {np.shape(basis) for basis in bases}
+    if len(shapes) > 1 or shapes.pop()[:1] != (n_nodes,):
+        raise ValueError(f"{name} must hold matrices of one shape, with {n_nodes:,} rows")
+    return numbers(np.array(bases).ravel(), name).reshape(len(bases) * n_nodes, -1)
 
 
 @specification
 class spacetime(Operator):
-    """dW/dt + L W / cc = noise / sqrt(cc), by implicit Euler steps, from a first slice of noise.
+    """dW/dt + L W / cc = noise / sqrt(cc), by implicit Euler steps.
 
     L = kappa^2 + gamma . grad - lambda Laplacian, so the field drifts with velocity gamma / cc.
     The map is a pair of times and coordinates.
@@ -118,6 +173,12 @@ class spacetime(Operator):
         Give both components the same theta.
     stabilization : bool
         Add diffusion along the streamlines where the mesh is too coarse for the velocity.
+    B_gamma_x_list, B_gamma_y_list : list of array_like, optional
+        A basis for each step of the time mesh, for a velocity that changes with time.
+    stationary_init : bool
+        The first slice is one step from 0, with the rows M = C + dt L / cc scaled by
+        sqrt(1 - |C|^2 / |M|^2), as in ngme2 1.0. That is near the stationary law if the field
+        forgets within a step, and smaller if not. False starts from white noise.
 
     Returns
     -------
@@ -142,6 +203,9 @@ class spacetime(Operator):
     B_gamma_x: ArrayLike | None = None
     B_gamma_y: ArrayLike | None = None
     stabilization: bool = True
+    B_gamma_x_list: Sequence[ArrayLike] | None = None
+    B_gamma_y_list: Sequence[ArrayLike] | None = None
+    stationary_init: bool = False
 
     def build(self, sites: Sites) -> Structure:
         times, mesh = mesh_pair(self.mesh)
@@ -153,25 +217,41 @@ class spacetime(Operator):
             raise ValueError("mesh must be a list of two or more times and a 2-D mesh")
         one_of(self.alpha, "alpha", (2, 4))
         diffusion = number(self.lambda_, "lambda", 0)
-        blocks = [*self._rates(time, space, diffusion), *self._velocities(space, diffusion)]
+        n_bases = self._n_bases(time)
+        blocks = self._rates(time, space, diffusion) + self._velocities(space, diffusion, n_bases)
 
         transport = _Transport(space, plane, diffusion, blocks)
-        L = transport.L()
-        if self.alpha == 4:
-            L = L @ constant(sparse.diags_array(1 / transport.mass)) @ L.T
-        if self.stabilization:
-            L += transport.streamline_diffusion()
-        K, logdet = _implicit_euler(time, transport.mass, L * (lambda t: np.exp(-t[LOG_CC])))
+        operators = [self._over_cc(transport.in_step(step)) for step in range(n_bases)]
+        K, logdet = _implicit_euler(time, transport.mass, operators, self.stationary_init)
+        dt = _steps(time, self.stationary_init)
         return Structure(
             "Space-time (Implicit Euler)",
             K,
             logdet,
-            np.kron(np.nan_to_num(time.gap, nan=1.0), transport.mass),
+            np.kron(np.where(dt > 0, dt, 1.0), transport.mass),
             blocks,
             product_domain(time, space),
             log_h=lambda theta: -theta[LOG_CC],
             lines=partial(self._lines, blocks),
         )
+
+    def _over_cc(self, transport: _Transport) -> Matrix:
+        """Return the whole spatial operator, divided by cc."""
+        L = transport.L()
+        if self.alpha == 4:
+            L = L @ constant(sparse.diags_array(1 / transport.mass)) @ L.T
+        if self.stabilization:
+            L += transport.streamline_diffusion()
+        return L * (lambda theta: np.exp(-theta[LOG_CC]))
+
+    def _n_bases(self, time: Domain) -> int:
+        """Return the number of steps that have a velocity of their own, or else 1."""
+        lists = [each for each in (self.B_gamma_x_list, self.B_gamma_y_list) if each is not None]
+        n_steps = int(time.position.max())
+        for bases in lists:
+            if len(bases) != n_steps:
+                raise SizeError(f"a list has {len(bases)} bases of gamma for {n_steps} time steps")
+        return n_steps if lists else 1
 
     def _rates(self, time: Domain, space: Domain, diffusion: float) -> list[Block]:
         """Return the blocks of cc and kappa."""
@@ -188,19 +268,24 @@ class spacetime(Operator):
         cc.guesses = [self.alpha * each + np.log(memory) for each in kappa.guesses]
         return [cc, kappa]
 
-    def _velocities(self, space: Domain, diffusion: float) -> list[Block]:
+    def _velocities(self, space: Domain, diffusion: float, n_bases: int) -> list[Block]:
         """Return the blocks of the two components of gamma."""
         unit = PECLET_STEP * 2 * diffusion / space.lengths()[1]
 
-        def component(name: str, theta: ArrayLike | None, basis: ArrayLike | None) -> Block:
-            block = linear(name, theta, basis, space.n, identity, unit=unit, reach=VELOCITY_REACH)
+        def component(name: str) -> Block:
+            by_step = _stacked(getattr(self, f"B_{name}_list"), f"B_{name}_list", space.n)
+            basis = either(**{f"B_{name}": getattr(self, f"B_{name}"), f"B_{name}_list": by_step})
+            theta = getattr(self, f"theta_{name}")
+            block = linear(name, theta, basis, n_bases * space.n, identity, n_bases)
+            block.unit = unit
+            block.reach = VELOCITY_REACH
             block.fixed = self.fix_gamma
             if block.basis is None:
                 block.names = [f"theta_{name}"]
             return block
 
-        x = component("gamma_x", self.theta_gamma_x, self.B_gamma_x)
-        y = component("gamma_y", self.theta_gamma_y, self.B_gamma_y)
+        x = component("gamma_x")
+        y = component("gamma_y")
         if self.shared_theta_gamma:
             if len(x) != len(y):
                 raise ValueError("shared_theta_gamma needs two bases of one width")

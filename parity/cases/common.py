@@ -1,6 +1,7 @@
 """What the cases of several areas share."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,16 @@ UNFITTED = "control_opt = control_opt(estimation = FALSE, standardize_fixed = FA
 """The argument of ``ngme`` that keeps the parameters as they were given."""
 
 
+def _f_from_noise(*args: Any, **options: Any) -> ng.LatentModel:
+    """Call `f` for the builds of ngme2 that are compared, whose `spacetime` starts from noise."""
+    return ng.f(*args, **options, stationary_init=False)
+
+
 def paste(text: str, given: Given) -> Any:
     """Evaluate R text with all of ngmepy's names, as R does with the package attached."""
     attached = {name: getattr(ng, name) for name in ng.__all__}
+    if "spacetime" in text:
+        attached |= {"f": _f_from_noise, "spacetime": partial(ng.spacetime, stationary_init=False)}
     return evaluate(text, Scope(None, vars(given), attached))
 
 
