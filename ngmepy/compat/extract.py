@@ -6,13 +6,22 @@ import pandas as pd
 from _fieldquake.checks import flag, one_of
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import Text
+from ngmepy.compat.intervals import Intervals
 from ngmepy.fit.results import FittedModel, check_fit
 from ngmepy.model.system import System
 from ngmepy.model.terms import LatentModel
+from ngmepy.parameters import spans
 from ngmepy.prediction.draws import check_draws, draw_independent, shuffled
 from ngmepy.spec import either
 
 MAX_DENSE = 20_000  # 3.2 GB
+
+
+class DataResult(pd.Series):
+    """The fixed effects and the measurement noise; `fixed_effects` holds the first alone."""
+
+    _metadata = [*pd.Series._metadata, "fixed_effects"]  # noqa: RUF012 (pandas' way to add one)
+    fixed_effects: pd.Series
 
 
 def _term(fit: FittedModel, name: str | int, replicate: int | str) -> LatentModel:
@@ -33,7 +42,7 @@ def _draws(fit: FittedModel, term: LatentModel, type: str, conditional: bool) ->
         fit.n_post_samples,
         rng,
         nodes=model.nodes[k] if type == "W" else slice(0),
-        rows=model.columns[k] if type == "V" else slice(0),
+        rows=spans([each.structure.h for each in model.latents])[k] if type == "V" else slice(0),
     )
     return shuffled([getattr(run, type) for run in runs], rng)
 
@@ -64,22 +73,35 @@ def ngme_result(
     fit = check_fit(ngme_object)
     wanted = either(name=name, model=model)
     noise = fit.params.iloc[len(fit.feff) :].filter(regex=r"^noise\.")
-    data = pd.concat([fit.feff, noise.rename(lambda label: label.removeprefix("noise."))])
+    data = DataResult(pd.concat([fit.feff, noise.rename(lambda each: each.removeprefix("noise."))]))
+    data.fixed_effects = fit.feff
     everything = {"data": data, **fit.replicates[replicate].models}
     if wanted is None:
         return everything
     return everything[wanted] if wanted in everything else _term(fit, wanted, replicate)
 
 
-def summary(object: FittedModel, name: str | int | None = None) -> Text:
+def summary(object: FittedModel | Intervals, name: str | int | None = None) -> Text | Intervals:
     """Return the table of estimates, errors and intervals, for all or for the term `name`.
 
     Returns
     -------
     Text
-        A string that prints itself.
+        A string that prints itself. `Intervals` are their own summary.
     """
+    if isinstance(object, Intervals) and name is None:
+        return object
     return check_fit(object).summary(name)
+
+
+def compute_log_like(fit: FittedModel) -> float:
+    """Return the log-likelihood of a fit, which is `Fit.llf`.
+
+    Returns
+    -------
+    float
+    """
+    return check_fit(fit).llf
 
 
 @checked_keywords

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from _fieldquake.checks import numbers, one_of
+from _fieldquake.checks import flag, numbers, one_of
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import name_rows
 from ngmepy.formula import Scope
@@ -15,7 +15,39 @@ from ngmepy.model.maps import read_map
 from ngmepy.noise.families import FAMILIES
 from ngmepy.operators import model_types
 from ngmepy.operators.domain import check_size
+from ngmepy.operators.generic import TRANSFORMS
+from ngmepy.parameters import Function, identity
 from ngmepy.spec import SPECIFICATIONS
+
+_INVERSE_TRANSFORMS: dict[str, Function] = {
+    "identity": identity,
+    "exp": np.log,
+    "exp2": lambda y: np.log(y) / 2,
+    "exp4": lambda y: np.log(y) / 4,
+    "sqrt": np.square,
+    "square": np.sqrt,
+    "log": np.exp,
+    "tanh": lambda y: 2 * np.arctanh(y),
+    "sech": lambda y: 2 * np.arccosh(1 / y),
+}
+
+
+@checked_keywords
+def name2fun(trans: str, inv: bool = False) -> Function:
+    """Return the transform that `generic` knows by the name `trans`, or its inverse.
+
+    Returns
+    -------
+    callable
+        The inverses of "square" and "sech" give the root that is not negative.
+
+    Examples
+    --------
+    >>> float(name2fun("tanh")(name2fun("tanh", inv=True)(0.5)).round(12))
+    0.5
+    """
+    known = _INVERSE_TRANSFORMS if flag(inv, "inv") else TRANSFORMS
+    return known[one_of(trans, "transform", known)]
 
 
 def ngme_model_types() -> list[str]:

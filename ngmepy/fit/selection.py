@@ -1,6 +1,13 @@
-"""The groups of parameters that ngme2's functions choose by `name`."""
+"""Parameters as ngme2's functions hand them round: groups chosen by `name`, and tables of draws."""
+
+from collections.abc import Iterable
+
+import pandas as pd
 
 from ngmepy.fit.results import FittedModel
+
+BOOKKEEPING = [".chain", ".draw", ".iter"]
+"""The columns of a table of draws that are not parameters."""
 
 _GENERAL = "general", "data", "noise"
 
@@ -25,3 +32,11 @@ def parameter_labels(fit: FittedModel, name: str | int) -> list[str]:
     in_terms = [label for k in range(len(fit.model.latents)) for label in of_term(k)]
     general = [label for label in others if label not in in_terms] + effects
     return in_terms + general if name == "all" else general
+
+
+def one_table(samples: pd.DataFrame | Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Return draws that may be given as one table for each chain."""
+    tables = list(samples) if isinstance(samples, list | tuple) else [samples]
+    if not tables or not all(isinstance(table, pd.DataFrame) for table in tables):
+        raise TypeError("expected a table of draws, as from ngme_sgld_samples(), or a list of them")
+    return pd.concat(tables, ignore_index=True)

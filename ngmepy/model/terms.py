@@ -34,7 +34,7 @@ class LatentModel:
         self.latent = latent
         self.values = values
         self.name = latent.name
-        self._replicate = replicate
+        self._replicate = None if latent.term.model.spans_replicates else replicate
         self._data_rows = rows
 
     def __getstate__(self) -> dict[str, Any]:

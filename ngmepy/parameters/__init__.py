@@ -65,7 +65,7 @@ def invert(link: Function, natural: np.ndarray, guess: np.ndarray) -> np.ndarray
     def misfit(theta: np.ndarray) -> np.ndarray:
         return (link(theta) - natural) / units
 
-    return least_squares(misfit, guess, "cs", x_scale="jac", gtol=_SAME).x
+    return least_squares(misfit, guess, "cs", x_scale="jac", gtol=_SAME, xtol=_SAME, ftol=_SAME).x
 
 
 def correlation(theta: np.ndarray) -> np.ndarray:
