@@ -27,6 +27,9 @@ from ngmepy.operators.sites import FittedMap, Sites
 from ngmepy.parameters import Block, Function, natural, scalar
 from ngmepy.spec import specification
 
+LOGIT_STEP = 2.0
+"""This step in the logit of the mixing changes the ratio of the two parts' sds by a factor e."""
+
 _ISLAND_ADVICE = "a list of edges leaves out a region with no neighbour, so name all in regions="
 
 
@@ -180,10 +183,8 @@ class bym2(_Areal):
         if self.mixing is not None:
             share = number(self.mixing, "mixing", 0, 1)
             logit = np.log(share / (1 - share))
-        blocks = [
-            sigma_block(self.sigma),
-            scalar("mixing", logit, link=expit, guesses=[np.zeros(1)]),
-        ]
+        mixing = scalar("mixing", logit, link=expit, guesses=[np.zeros(1)], unit=LOGIT_STEP)
+        blocks = [sigma_block(self.sigma), mixing]
         fields = [self._intrinsic, ConstrainedField.independent(self.graph.shape[0])]
 
         def log_sds(theta: np.ndarray) -> np.ndarray:

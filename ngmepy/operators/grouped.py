@@ -14,7 +14,7 @@ from ngmepy.operators.labels import sorted_levels
 from ngmepy.operators.matrices import Matrix, eye
 from ngmepy.operators.nodes import check_size
 from ngmepy.operators.sites import Sites
-from ngmepy.parameters import Block, correlation, spans, standardiser
+from ngmepy.parameters import Block, spans, standardiser
 from ngmepy.spec import specification
 
 
@@ -22,7 +22,7 @@ class _Covariance:
     """The covariance of one level's effects, which is block diagonal.
 
     Its parameters belong to covariates that are orthonormal within each block, so that their units
-    and origins do not matter. They are the log standard deviations, then 2 artanh of the partial
+    and origins do not matter. They are the log standard deviations, then artanh of the partial
     correlations (Lewandowski, Kurowicka and Joe 2009, Journal of Multivariate Analysis 100). A
     singular covariance, which is a common estimate, then lies at the end of a straight ridge.
 
@@ -44,10 +44,10 @@ class _Covariance:
     def _root(self, theta: np.ndarray) -> np.ndarray:
         """Return the Cholesky factor of the covariance, for the orthonormal covariates."""
         partial = np.eye(self.q, dtype=theta.dtype)
-        partial[self.rows, self.cols] = correlation(theta[self.q :])
+        partial[self.rows, self.cols] = np.tanh(theta[self.q :])
         # Each partial correlation takes its share of the variance that those before it have left.
         left = np.ones_like(partial)
-        left[self.rows, self.cols + 1] = 1 / np.cosh(theta[self.q :] / 2)
+        left[self.rows, self.cols + 1] = 1 / np.cosh(theta[self.q :])
         return np.exp(theta[: self.q, None]) * partial * left.cumprod(axis=1)
 
     def K(self, theta: np.ndarray) -> np.ndarray:

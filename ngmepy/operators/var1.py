@@ -34,8 +34,8 @@ def cayley(p: np.ndarray) -> np.ndarray:
 class var1(Operator):
     """Two series with W_t = A W_(t-1) + noise, started from W_1 = noise.
 
-    The series are the two labels of `group`, in sorted order. A fit reports A's entries. One noise
-    serves both series; give a list of two where their units differ.
+    The series are the two labels of `group`, in sorted order. A fit reports A's entries. Each
+    series has its own copy of the noise, so that their units do not matter.
 
     Parameters
     ----------
@@ -47,6 +47,13 @@ class var1(Operator):
     contraction : bool
         Estimate p1 to p4 as ngme2 does, and put any prior on them. They reach only matrices of norm
         below 1, a limit that depends on the units of the series. By default A is unrestricted.
+    common_noise : bool
+        Give both series one set of noise parameters, as ngme2 does. That suits only series in one
+        unit.
+
+    Returns
+    -------
+    Operator
     """
 
     integer: ClassVar[bool] = True
@@ -57,6 +64,7 @@ class var1(Operator):
     p3: float | None = None
     p4: float | None = None
     contraction: bool = False
+    common_noise: bool = True
 
     def _block(self) -> Block:
         """Return the parameters, whose link gives A by rows."""
@@ -99,5 +107,5 @@ class var1(Operator):
             two_fields(single, sites, names),
             field_names=tuple(names),
             field_of=np.repeat([0, 1], m),
-            common_noise=True,
+            common_noise=self.common_noise,
         )

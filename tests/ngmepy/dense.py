@@ -8,10 +8,15 @@ import ngmepy as ng
 GIVEN = ng.control_opt(estimation=False)
 
 
+def inverse(K):
+    """Return the matrix from the noise to x: by least squares, where K has more rows than columns."""
+    return (np.linalg.inv if K.shape[0] == K.shape[1] else np.linalg.pinv)(K.toarray())
+
+
 def covariance(term):
     """Return the covariance of A W for a term with normal noise and sigma 1."""
     structure, theta = term.latent.structure, term.latent.theta(term.values)
-    root = term.A @ structure.lift(theta, np.linalg.inv(structure.K.at(theta).toarray()))
+    root = term.A @ structure.lift(theta, inverse(structure.K.at(theta)))
     return root * term.h @ root.T
 
 
@@ -27,7 +32,7 @@ def moments(model, theta):
             V = rows.V if rows.noise.fix_V else h[at]
             shift[at] = rows.value("mu", values) * (V - h[at])
             variance[at] = rows.value("sigma", values) ** 2 * V
-        root = latent.A @ structure.lift(own, np.linalg.inv(structure.K.at(own).toarray()))
+        root = latent.A @ structure.lift(own, inverse(structure.K.at(own)))
         mean, signal = mean + root @ shift, signal + root * variance @ root.T
     noise, sd = np.eye(n), model.measurement.value("sigma", values) * np.ones(n)
     first, second = model.measurement.pairs

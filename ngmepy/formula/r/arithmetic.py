@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ngmepy.formula.errors import MAX_PRODUCTS, FormulaError, check_size
+from ngmepy.formula.r.sparse_matrices import has_sparse, sparse_arithmetic, sparse_product
 from ngmepy.formula.r.tokens import EXACT_INTEGERS
 from ngmepy.formula.r.values import (
     MISSING_LEVEL,
@@ -67,6 +68,8 @@ def keep_whole(result: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
 
 
 def _arithmetic(function: np.ufunc, left: Value, right: Value) -> np.ndarray:
+    if has_sparse(left, right):
+        return sparse_arithmetic(function, left, right)
     a, b = recycle(numeric(left), numeric(right))
     result = function(a, b, dtype=float)
     if function not in (np.divide, np.power):
@@ -121,7 +124,9 @@ def _connect(decisive: bool, left: Value, right: Value) -> np.ndarray:
 
 
 def _minus(value: Value) -> np.ndarray:
-    if mode(vector(value)) == "logical":  # these become integers, which have no negative zero
+    if (
+        not has_sparse(value) and mode(vector(value)) == "logical"
+    ):  # these become integers, which have no negative zero
         return _arithmetic(np.subtract, 0, value)
     return _arithmetic(np.multiply, -1, value)
 
@@ -153,6 +158,8 @@ def _is_in(left: Value, right: Value) -> np.ndarray:
 
 def _matrix_product(left: Value, right: Value) -> np.ndarray:
     """Multiply matrices. A vector is a row or a column, whichever fits."""
+    if has_sparse(left, right):
+        return sparse_product(left, right)
     a = real(left)
     b = real(right)
     if a.ndim == 1:

@@ -233,6 +233,8 @@ class Evaluator:
 
 def _n_values(value: Value) -> int:
     """Return the size of a value. That of an object, such as a mesh, is that of its arrays."""
+    if sparse.issparse(value):
+        return value.nnz
     attributes = getattr(value, "__dict__", {}).values()
     arrays = [each for each in attributes if isinstance(each, np.ndarray | sparse.sparray)]
     return max(size(value), sum(array.size for array in arrays))

@@ -10,6 +10,7 @@ from ngmepy.formula.errors import FormulaError, check_size
 from ngmepy.formula.r.arithmetic import fill, outer, resize
 from ngmepy.formula.r.builtin import Items, builtin
 from ngmepy.formula.r.coercion import as_matrix, codes_or_vector, in_common_mode
+from ngmepy.formula.r.sparse_matrices import has_sparse
 from ngmepy.formula.r.subscripts import ALL, subset
 from ngmepy.formula.r.values import (
     Value,
@@ -26,7 +27,7 @@ from ngmepy.formula.r.vectors import length, make_list, seq_along, seq_len, with
 _HEAD = 6  # rows, R's default
 
 builtin("outer")(outer)
-builtin("t")(lambda x: np.asarray(as_matrix(x)).T)
+builtin("t")(lambda x: x.T if has_sparse(x) else np.asarray(as_matrix(x)).T)
 builtin("nrow", "NROW")(lambda x: _shape(x)[0])
 builtin("ncol", "NCOL")(lambda x: _shape(x)[1])
 
