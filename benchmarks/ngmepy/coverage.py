@@ -9,7 +9,9 @@ import warnings
 import pandas as pd
 
 import ngmepy as ng
-from tests.ngmepy.coverage import DESIGNS, study
+from tests.ngmepy import coverage, response_coverage
+
+DESIGNS = coverage.DESIGNS | response_coverage.DESIGNS
 
 
 def table_row(design: str, hits: pd.DataFrame) -> str:
@@ -23,7 +25,7 @@ def main(repeats: int, seed: int, designs: list[str]) -> None:
     """Print a row for each design."""
     warnings.simplefilter("ignore", ng.NgmeWarning)
     for design in designs or DESIGNS:
-        print(table_row(design, study(design, repeats, seed)), flush=True)
+        print(table_row(design, coverage.study(DESIGNS[design], repeats, seed)), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import ngmepy as ng
 from benchmarks.case import SHARED, Call, case, python
+from tests.ngmepy.coverage import WARM_UP, autoregression, nig
 from tests.ngmepy.known_truth import MODELS, problem
-from tests.ngmepy.recorded import fitter
+from tests.ngmepy.recorded import fitter, weather_fitter
 
 # name: (rows, CPU seconds allowed, R's recorded CPU seconds)
 RECORDED = {
@@ -19,15 +22,15 @@ RECORDED = {
     "ex3": (1000, 2, 161),
     "ex3_strong": (1000, 2, 69),
     "random_intercept_slope": (900, None, 6),
-    "ex2": (1000, 5, 25),
+    "ex2": (1000, 0.7, 25),
     "ar1_nig_n1000": (1000, 3, 14),
     "ar1_gal": (1000, 3, 15),
     "ar1_nig_replicates": (1000, 3, 12),
-    "ar1_nig_measurement": (1000, None, 14),
+    "ar1_nig_measurement": (1000, 0.7, 14),
     "ar1_nig_n10000": (10000, 14, 721),
-    "matern2d_nig": (1000, 10, 29),
-    "argo_float": (274, None, 10),
-    "cienaga": (218, None, 25),
+    "matern2d_nig": (1000, 0.8, 29),
+    "argo_float": (274, 0.8, 10),
+    "cienaga": (218, 0.9, 25),
 }
 
 
@@ -46,6 +49,27 @@ def fit_call(name: str, n: int) -> Call:
 
 for _name, (_, _sizes, _settings) in MODELS.items():
     case(f"ngmepy/fit {_name}", *_sizes, target=_settings.get("target"))(partial(fit_call, _name))
+
+
+case("ngmepy/fit large matern nig", 50_000, target=600, once=True)(partial(fit_call, "matern nig"))
+
+
+@case("ngmepy/fit weather", 314, target=12, r_seconds=159)
+def weather(_: int) -> Call:
+    return weather_fitter(SHARED / "data/weather")
+
+
+@case("ngmepy/llf weather", 314, target=4)
+def weather_likelihood(_: int) -> Call:
+    return weather_fitter(SHARED / "data/weather")().loglike
+
+
+@case("ngmepy/fit poisson ar1 nig", 500, 5000, once=True)
+def counts_on_nig(n: int) -> Call:
+    rng = np.random.default_rng(n)
+    W = autoregression(0.7, nig(rng, WARM_UP + n, 0.3, 0.5, 0.5))
+    data = {"t": np.arange(n), "y": rng.poisson(np.exp(2 + W))}
+    return lambda: ng.ngme("y ~ f(t, model='ar1', noise=noise_nig())", data, "poisson", seed=1)
 
 
 @case("statsmodels/SARIMAX ar1", 100_000, peer_of="ngmepy/fit ar1")
@@ -111,7 +135,13 @@ USES: dict[str, tuple[str, tuple[int, int], Any, float | None]] = {
     "llf ar1 nig": ("ar1 nig", (1000, 10_000), lambda d, fit: fit.loglike(), None),
     "5-fold matern": ("matern", (1000, 10_000), lambda d, fit: ng.cross_validation(fit), None),
     "loo ar1": ("ar1", (100_000, 1_000_000), lambda d, fit: ng.cross_validation(fit, "loo"), None),
-    "loo ar1 nig": ("ar1 nig", (50, 500), lambda d, fit: ng.cross_validation(fit, "loo"), None),
+    "loo ar1 nig": ("ar1 nig", (50, 500), lambda d, fit: ng.cross_validation(fit, "loo"), 1),
+    "loo long ar1 nig": (
+        "ar1 nig",
+        (2000, 20_000),
+        lambda d, fit: ng.cross_validation(fit, "loo"),
+        None,
+    ),
     "5-fold ar1 nig": ("ar1 nig", (1000, 10_000), lambda d, fit: ng.cross_validation(fit), None),
     "traceplot": ("ar1", (1000, 10_000), lambda d, fit: _draw(ng.traceplot(fit, "all")), None),
     "residual plot": ("ar1", (10_000, 100_000), lambda d, fit: _draw(ng.plot_residuals(fit)), None),

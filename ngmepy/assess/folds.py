@@ -17,7 +17,7 @@ from ngmepy.assess.targets import Scored, Target, side_by_side
 from ngmepy.inference.control import control_opt
 from ngmepy.inference.estimators import posterior_of, refit
 from ngmepy.inference.standardised import Estimate
-from ngmepy.inference.uncertainty.posterior import Posterior
+from ngmepy.inference.uncertainty.posterior import LINEAR, Posterior
 from ngmepy.inference.uncertainty.surface import has_flat_effects
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
@@ -37,6 +37,12 @@ class Part(NamedTuple):
     def seen(self, split: Split) -> Split:
         """Return `split` without the training rows in which this part has no response."""
         return Split(split.test, np.intersect1d(split.train, self.model.observed, True))
+
+    def is_vague(self, split: Split) -> bool:
+        """Whether a refit's own standard errors could show in its predictions."""
+        worst = self.estimate.relative_error[len(self.model.beta) :].max(initial=0)
+        share = len(self.seen(split).train) / len(self.model.observed)
+        return bool(worst >= LINEAR * np.sqrt(share)) or not has_flat_effects(self.model)
 
     def refitted(self, train: np.ndarray, errors: bool, rng: np.random.Generator) -> "Part":
         """Return the part that has only `train`; without `errors` its covariance is rough."""
@@ -77,7 +83,7 @@ class Scorer:
         models = [part.model for part in self.parts]
         posteriors = [Posterior.at(part.estimate.theta) for part in self.parts]
         if self.refit:
-            refits = [part.refitted(split.train, True, rng) for part in self.parts]
+            refits = [part.refitted(split.train, part.is_vague(split), rng) for part in self.parts]
             models = [part.model for part in refits]
             posteriors = [posterior_of(part.model, part.estimate, seed) for part in refits]
         return self._scored(models, posteriors, split, split.train, rng)

@@ -15,6 +15,7 @@ from _fieldquake.warning import warn
 from ngmepy.assess import leave_one_out
 from ngmepy.assess.folds import Part, Scorer, concatenated
 from ngmepy.assess.held_out import Sampling
+from ngmepy.assess.other_rows import on_rows
 from ngmepy.assess.splits import (
     RowSets,
     Split,
@@ -29,6 +30,7 @@ from ngmepy.assess.targets import Metric, Scored, Target, Transform, side_by_sid
 from ngmepy.errors import NgmeWarning
 from ngmepy.fit.hurdle import AnyFit, check_any_fit
 from ngmepy.fit.results import FittedModel
+from ngmepy.formula.r.tables import Data
 from ngmepy.spec import either
 
 Fits = AnyFit | Sequence[AnyFit] | Mapping[str, AnyFit]
@@ -49,6 +51,12 @@ def _named_fits(fits: Fits) -> dict[str, AnyFit]:
     if not responses or not all(np.array_equal(y, responses[0], equal_nan=True) for y in responses):
         raise ValueError("the fits must have the same response, in the same order of rows")
     return named
+
+
+def _on_other_rows(fit: AnyFit, data: Data) -> FittedModel:
+    if not isinstance(fit, FittedModel):
+        raise ValueError("data= is not available for a hurdle")
+    return on_rows(fit, data)
 
 
 def _metrics(metric: Metric | Sequence[Metric] | None, merged: bool, n: int) -> list[Metric | None]:
@@ -166,6 +174,7 @@ def cross_validation(
     refit: bool = True,
     N_sim: int | None = None,
     time: ArrayLike | None = None,
+    data: Data | None = None,
     metric: Metric | Sequence[Metric] | None = None,
     merge_groups: bool = False,
     merged_group_name: str | None = None,
@@ -218,6 +227,8 @@ def cross_validation(
     time : array_like, optional
         For "forward", a value for each row; by default the map that the terms on a line have in
         common. A Series, here or as a mask, is matched with the data on its index.
+    data : DataFrame, optional
+        Cross-validate on these rows instead of the fit's, with its meshes and its parameters.
     metric : callable or list of callable, optional
         Score one number made from the j-th test rows of all groups, such as
         ``lambda d: d["y"]["a"] - d["y"]["b"]``. Without groups, ``d["y"]`` is the response. A list
@@ -236,6 +247,8 @@ def cross_validation(
     CrossValidation
     """
     fits = _named_fits(ngme)
+    if data is not None:
+        fits = _named_fits({name: _on_other_rows(fit, data) for name, fit in fits.items()})
     one_of(type, "type", ("k-fold", "loo", "lpo", "custom", "forward"))
     stray_rows = type != "custom" and not (test_idx is None and train_idx is None)
     if stray_rows or (type != "forward" and time is not None):

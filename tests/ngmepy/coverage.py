@@ -12,10 +12,12 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import ngmepy as ng
+from tests.ngmepy.plane.fields import Design
 
 Hits = dict[str, float]
 LEVELS = [0.025, 0.975]
 WARM_UP = 200  # steps that bring an autoregression to its stationary law
+NIG_FIELD = 'y ~ f(~ east + north, model=matern(mesh), noise=noise_nig(), name="w")'
 
 
 def covers(fit: ng.Fit, truth: object, **options: object) -> np.ndarray:
@@ -162,6 +164,33 @@ def nig_regression(rng: np.random.Generator) -> Hits:
     } | parameters(fit, {"a": 1, "noise.mu": 0.5, "noise.sigma": 1, "noise.nu": 0.6})
 
 
+def _nig_field(rng: np.random.Generator, n: int, truth: dict[str, float]) -> tuple[Design, dict]:
+    """Return a field on 12 by 12 nodes at `n` + 50 sites, and the variables of its formula."""
+    design = Design(12, n + 50, truth, rng=rng)
+    return design, {"mesh": ng.Mesh2D(design.lattice.nodes, design.lattice.triangles)}
+
+
+def nig_field(rng: np.random.Generator) -> Hits:
+    """A NIG Matern field at 250 sites, predicted at 50 more."""
+    truth = {"(Intercept)": 1, "w.kappa": 0.9, "w.mu": 0.5, "w.sigma": 1.2, "w.nu": 0.3}
+    truth["noise.sigma"] = 0.12
+    design, env = _nig_field(rng, 250, truth)
+    data = design.table()
+    fit = ng.ngme(NIG_FIELD, data[:250], env=env, seed=rng)
+    surface = covers(fit, design.signal[0, 250:], data=data[250:], sampling_size=400)
+    return {"surface": surface.mean()} | parameters(fit, truth)
+
+
+def hot_spots(rng: np.random.Generator) -> Hits:
+    """Poisson counts of about 12 on a NIG Matern field at 400 sites, predicted at 50 more."""
+    truth = {"(Intercept)": 2.5, "w.kappa": 1.0, "w.mu": 0.3, "w.sigma": 1.3, "w.nu": 0.3}
+    design, env = _nig_field(rng, 400, truth | {"noise.sigma": 0})
+    data = design.table().assign(y=rng.poisson(np.exp(design.signal[0])))
+    fit = ng.ngme(NIG_FIELD, data[:400], "poisson", env=env, seed=rng)
+    surface = covers(fit, design.signal[0, 400:], data=data[400:], sampling_size=400)
+    return {"surface": surface.mean()} | parameters(fit, truth)
+
+
 DESIGNS: dict[str, Callable[[np.random.Generator], Hits]] = {
     "local level": local_level,
     "regression": regression,
@@ -175,10 +204,12 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Hits]] = {
     "nig series 300": partial(nig_series, n=300),
     "nig series 100": partial(nig_series, n=100),
     "nig regression": nig_regression,
+    "nig field": nig_field,
+    "hot spots": hot_spots,
 }
 
 
-def study(design: str, repeats: int, seed: int) -> pd.DataFrame:
+def study(design: Callable[[np.random.Generator], Hits], repeats: int, seed: int) -> pd.DataFrame:
     """Return the hits of a design, with a row for each data set."""
     streams = np.random.default_rng(seed).spawn(repeats)
-    return pd.DataFrame(map(DESIGNS[design], streams))
+    return pd.DataFrame(map(design, streams))

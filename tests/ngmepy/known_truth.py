@@ -75,7 +75,7 @@ MODELS: dict[str, tuple[str, tuple[int, int], dict[str, Any]]] = {
     "matern nig": (
         f"f({PLANE}, model=matern(mesh<, kappa=0.4>), noise=noise_nig(<mu=-1, nu=0.2>))",
         (500, 5000),
-        {},
+        {"target": 20},
     ),
 }
 

@@ -45,6 +45,18 @@ def fitter(folder: Path, name: str) -> Callable[..., ng.Fit]:
     )
 
 
+def weather_fitter(folder: Path) -> Callable[[], ng.Fit]:
+    """Return the call that fits a bivariate NIG field to the weather stations, in Pa and degrees."""
+    stations = pd.read_csv(folder / "stations.csv")
+    data = stations.melt(["x", "y"], ["pressure", "temperature"], "g", "error")
+    mesh = ng.Mesh2D(*(pd.read_csv(folder / f"mesh_{part}.csv") for part in ("nodes", "triangles")))
+    formula = """error ~ 0 + g + f(~ x + y, model="bv", mesh=mesh,
+        sub_models=list(pressure="matern", temperature="matern"),
+        noise=list(pressure=noise_nig(), temperature=noise_nig()))"""
+    family = ng.noise_normal(by_group=True)
+    return lambda: ng.ngme(formula, data, family, group="g", env={"mesh": mesh}, seed=1)
+
+
 def relabel(values: dict[str, float], fit: ng.Fit) -> pd.Series:
     """Return recorded `values` under the labels of `fit`, in its order."""
     term = fit.model.latents[0].name

@@ -71,3 +71,12 @@ def test_series_are_matched_on_their_index():
         assert tested("custom", test_idx=rows) == [0, 1, 2, 3]
     with pytest.raises(ValueError, match="index of time does not match"):
         tested("forward", time=data.day.reset_index(drop=True))
+
+
+def test_other_data_are_scored_with_the_parameters_of_the_fit():
+    rng = np.random.default_rng(1)
+    fit = ng.ngme("y ~ x", pd.DataFrame(rng.normal(size=(30, 2)), columns=["x", "y"]))
+    other = pd.DataFrame(rng.normal(3, 1, (10, 2)), columns=["x", "y"])
+    errors = other.y - fit.feff.iloc[0] - fit.feff.x * other.x
+    found = ng.cross_validation(fit, data=other, seed=1).mean_scores
+    assert found.MSE.item() == pytest.approx((errors**2).mean())

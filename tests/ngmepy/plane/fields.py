@@ -69,17 +69,24 @@ class Matrices(NamedTuple):
 class Design:
     """One or two fields, each observed at `n` random sites in each of some replicates."""
 
-    def __init__(self, side: int, n: int, truth: Parameters, replicates: int = 1) -> None:
+    def __init__(
+        self,
+        side: int,
+        n: int,
+        truth: Parameters,
+        replicates: int = 1,
+        rng: np.random.Generator | None = None,
+    ) -> None:
         self.lattice = Lattice(side)
         self.truth = truth
         self.replicates = replicates
         self.prefixes = ["w.a.", "w.b."] if "w.rho" in truth else ["w."]
-        self.rng = np.random.default_rng(side)
+        self.rng = rng or np.random.default_rng(side)
         self.sites = self.rng.uniform(0, side - 1, (n, 2))
         n_fields = len(self.prefixes)
         self.A = sparse.csr_array(np.kron(self.lattice.basis(self.sites), np.eye(n_fields)))
         self.h = np.repeat(self.lattice.mass, n_fields)
-        self.y = np.array([self._simulate() for _ in range(replicates)])
+        self.signal, self.y = np.stack([self._simulate() for _ in range(replicates)], axis=1)
 
     def at(self, values: Parameters) -> Matrices:
         """Return the matrices at these parameters."""
@@ -104,10 +111,12 @@ class Design:
         return Matrices(sparse.csr_array(K), log_det, mean, *noises, values["noise.sigma"])
 
     def _simulate(self) -> np.ndarray:
+        """Return X beta + A W and y, in two rows."""
         model = self.at(self.truth)
         V = self.rng.wald(self.h, model.nu * self.h**2)
         driving = self.rng.normal(model.mu * (V - self.h), model.sigma * np.sqrt(V))
-        return self.rng.normal(model.mean + self.A @ spsolve(model.K, driving), model.noise)
+        signal = model.mean + self.A @ spsolve(model.K, driving)
+        return np.array([signal, self.rng.normal(signal, model.noise)])
 
     def table(self) -> pd.DataFrame:
         """Return the data, with a row for each response."""
