@@ -20,7 +20,8 @@ from ngmepy.parameters import Block, differentiate
 _VERSION_1_ARGUMENTS: dict[str, dict[str, object]] = {
     "rw1": {"pinned": True},
     "rw2": {"pinned": True, "equal_steps": True},
-    "var1": {"contraction": True},
+    "var1": {"contraction": True, "common_noise": True},
+    "spacetime": {"stationary_init": False},
 }
 
 

@@ -13,6 +13,7 @@ from _fieldquake.checks import Seed, flag, numbers, one_of, whole
 from _fieldquake.names import checked_keywords
 from ngmepy.assess.noise_density import noise_density
 from ngmepy.assess.residuals import held_out, quantile_residuals
+from ngmepy.fit.hurdle import AnyFit, check_any_fit
 from ngmepy.fit.results import FittedModel, check_fit
 from ngmepy.fit.selection import parameter_labels
 from ngmepy.inference.standardised import entries, fixed_entries
@@ -135,7 +136,7 @@ def traceplot(
 
 
 @checked_keywords
-def plot_residuals(fit: FittedModel, seed: Seed = None) -> p9.ggplot:
+def plot_residuals(fit: AnyFit, seed: Seed = None) -> p9.ggplot:
     """Plot `quantile_residuals` against the row and against the held-out prediction.
 
     Returns
@@ -143,7 +144,7 @@ def plot_residuals(fit: FittedModel, seed: Seed = None) -> p9.ggplot:
     ggplot
         95% of the points should lie between its outer lines.
     """
-    mean, z = held_out(check_fit(fit), np.random.default_rng(seed))
+    mean, z = held_out(check_any_fit(fit), np.random.default_rng(seed))
     against = {"row": np.arange(len(z)), "prediction": mean}
     frame = pd.concat(
         pd.DataFrame({"against": name, "x": x, "z": z}) for name, x in against.items()
@@ -160,7 +161,7 @@ def plot_residuals(fit: FittedModel, seed: Seed = None) -> p9.ggplot:
 
 
 @checked_keywords
-def plot_qq(fit: FittedModel, seed: Seed = None) -> p9.ggplot:
+def plot_qq(fit: AnyFit, seed: Seed = None) -> p9.ggplot:
     """Plot `quantile_residuals` against normal quantiles.
 
     Returns
@@ -204,14 +205,15 @@ def plot_noise(
     for j, each in enumerate(objects):
         if isinstance(each, FittedModel):
             for label, rows in each.model.named_noises().items():
-                curves.append(noise_density(rows, each.values).assign(noise=label))
+                if each.model.response is None or rows is not each.model.measurement:
+                    curves.append(noise_density(rows, each.values).assign(noise=label))
         else:
             named[f"noise {j + 1}"] = each
     for label, noise in named.items():
         rows = NoiseRows.of(as_noise(noise), np.ones(noise.rows), np.zeros(noise.rows, int))
         curves.append(noise_density(rows, rows.given()).assign(noise=label))
     if not curves:
-        raise TypeError("plot_noise needs a fit or a noise")
+        raise TypeError("plot_noise needs a noise, or a fit that has one")
     plot = (
         p9.ggplot(in_given_order(pd.concat(curves), "noise"), p9.aes("x", "density"))
         + p9.geom_line(p9.aes(y="normal"), color="gray", linetype="dashed")

@@ -19,7 +19,8 @@ from ngmepy.model.point import Point
 _DIFFERENCE = 1e-3  # in large steps: well above rounding, and the surface is smooth on this scale
 _SEARCH_REACH = 3.0  # large steps: a scale 20 times smaller is as good as 0
 _MOST_SEARCH_STEPS = 25  # it takes 4 to 15
-_SETTLED = 1e-4  # a step that lengthens an interval by a smaller share ends the search
+_SETTLED = 1e-3  # a step that lengthens an interval by a smaller share ends the search
+_SAME_DIGITS = 7  # spots that agree to these differ only by rounding
 _NO_ROOM = 1e3  # stands for an infinite fall in the likelihood, which SLSQP cannot take
 
 
@@ -38,6 +39,12 @@ class AnalyticSurface(Surface):
     tolerance = 0.02  # a gain this small is a fifth of a standard error away
     faint_power = 0.2  # it costs the likelihood 0.1 where a scale belongs at 0
 
+    def __init__(
+        self, model: Model, estimate: Estimate, unit_free: bool, held: np.ndarray | None = None
+    ) -> None:
+        super().__init__(model, estimate, unit_free, held)
+        self._visited: dict[bytes, tuple[float, np.ndarray]] = {}
+
     def _likelihood(self, theta: np.ndarray, score: bool) -> Likelihood:
         """Return the likelihood, with a `least_squares` if the fixed effects have a flat prior."""
         raise NotImplementedError
@@ -46,19 +53,19 @@ class AnalyticSurface(Surface):
         """Return the weights of that `least_squares`."""
         raise NotImplementedError
 
-    def _height(self, x: np.ndarray, found: Likelihood) -> float:
-        total = found.value + self.model.log_prior(found.theta)[0] + float(self.log_prior(x))
+    def _height(self, found: Likelihood) -> float:
+        total = found.value + self.model.log_prior(found.theta)[0]
         if found.least_squares is not None:
             total -= found.least_squares.logdet() / 2
-        return total
+        return float(total)
 
     def value(self, x: np.ndarray) -> float:
         """Return the log posterior alone, or minus infinity where it cannot be computed."""
         try:
-            total = self._height(x, self._likelihood(self.coordinates.theta(x), score=False))
+            total = self._height(self._likelihood(self.coordinates.theta(x), score=False))
         except np.linalg.LinAlgError:
             return -np.inf
-        return total if np.isfinite(total) else -np.inf
+        return total + float(self.log_prior(x)) if np.isfinite(total) else -np.inf
 
     def _restriction_score(self, x: np.ndarray, least_squares: FixedEffectsFit) -> np.ndarray:
         score = np.zeros(len(x))
@@ -67,17 +74,29 @@ class AnalyticSurface(Surface):
             score[k] = -least_squares.logdet_change(moved, self._row_weights(moved)) / 2
         return score / _DIFFERENCE
 
+    def _without_weak_prior(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the value and the gradient at `x`.
+
+        They are kept, since a range retraces the walk of its kappa, and a twin that of its leader.
+        """
+        key = x.round(_SAME_DIGITS).tobytes()
+        if key not in self._visited:
+            found = self._likelihood(self.coordinates.theta(x), score=True)
+            by_theta = found.score + self.model.log_prior(found.theta)[1]
+            score = by_theta @ self.coordinates.jacobian(x)
+            value = self._height(found)
+            if found.least_squares is not None:
+                score += self._restriction_score(x, found.least_squares)
+            self._visited[key] = value, score
+        return self._visited[key]
+
     def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
         """Return the spot at `x`."""
-        found = self._likelihood(self.coordinates.theta(x), score=True)
-        value = self._height(x, found)
-        by_theta = found.score + self.model.log_prior(found.theta)[1]
-        score = by_theta @ self.coordinates.jacobian(x) + self._prior_score(x)
-        if found.least_squares is not None:
-            score += self._restriction_score(x, found.least_squares)
+        value, score = self._without_weak_prior(x)
         if not np.isfinite([value, *score]).all():
             raise np.linalg.LinAlgError("the likelihood is not finite")
-        return Spot(x, float(value), score, np.zeros((0, len(x))))
+        value += float(self.log_prior(x))
+        return Spot(x, value, score + self._prior_score(x), np.zeros((0, len(x))))
 
     def furthest(
         self,
@@ -90,13 +109,13 @@ class AnalyticSurface(Surface):
         allowed = [start]
 
         def room(x: np.ndarray) -> float:
-            found = self.value(x) - float(self.log_prior(x)) - least
+            found = self._without_weak_prior(x)[0] - least
             if found > -self.tolerance:
                 allowed.append(x.copy())
-            return max(found, -_NO_ROOM)
+            return found if found > -_NO_ROOM else -_NO_ROOM
 
         def room_gradient(x: np.ndarray) -> np.ndarray:
-            return self.visit(x, None).score - self._prior_score(x)
+            return self._without_weak_prior(x)[1].copy()
 
         reach = _SEARCH_REACH * self.width
         with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):

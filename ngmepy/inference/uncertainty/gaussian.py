@@ -7,8 +7,6 @@ from ngmepy.inference.uncertainty.normal_law import Effects, NormalLaw
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 
-_ROUNDING = 1e-7  # what is left of 1 - leverage in a row that alone determines a fixed effect
-
 
 class GaussianLaw(NormalLaw):
     """The `NormalLaw` of a Gaussian model, which is exact."""
@@ -42,21 +40,3 @@ class GaussianLaw(NormalLaw):
         beta_score = self.point.beta_score(relieved) - moved.beta_score(pull)
         change = self._root @ (beta_score @ self._root)
         return self._moved(moved, self._x + given_beta + self._following(change)[1], change)
-
-    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each response's error and variance given all the others, and whether they exist.
-
-        With l a row's leverage, they are its residual and its noise variance, each over 1 - l.
-        The measurement errors must be independent.
-        """
-        gram = self.system.gram
-        rows = self.system.data
-        residual = (gram.multiply(self._x) - self.point.state.d)[rows]
-        given_beta = 1 - self._row_variances[rows]
-        spare = given_beta - self._variances_from_beta()[rows]
-        predictable = spare >= np.minimum(_ROUNDING * given_beta, given_beta)
-        if self.system.levels is not None:
-            predictable &= ~self.system.levels.sole_rows()
-        spare = spare.clip(np.finfo(float).eps)
-        scale = self.point.scale[rows]
-        return residual / scale / spare, 1 / scale**2 / spare, predictable

@@ -6,7 +6,6 @@ import pytest
 from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.inference.uncertainty.targets import Targets
-from ngmepy.model.system import System
 from ngmepy.prediction.predictive import Linear, Predictive
 from tests.ngmepy import dense, zoo
 
@@ -56,13 +55,3 @@ def test_many_points_get_the_variances_that_few_get(name):
     data, fit = zoo.simulated(name, 60, seed=3)
     many = fit.predict(data=data.iloc[np.arange(3000) % 60])
     np.testing.assert_allclose(many.sd[:60], fit.predict().sd, rtol=1e-7)
-
-
-@pytest.mark.parametrize("name", ["ar1", "rw1", "re"])
-def test_leaving_one_out_also_leaves_it_out_of_the_fixed_effects(name):
-    fit = zoo.simulated(name, 40, seed=4)[1]
-    rows = np.arange(40)
-    system = System(fit.model)
-    error, variance, _ = GaussianLaw(system, fit.theta, True).leave_one_out()
-    expected = np.hstack([kriging(fit.model, fit.theta, rows[rows != k], [k], True) for k in rows])
-    np.testing.assert_allclose([fit.model.problem.y - error, variance], expected, rtol=1e-5)
