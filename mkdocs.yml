@@ -24,6 +24,7 @@ nav:
   - Vignettes:
       - vignettes/bivariate.md
       - vignettes/spatial_model.md
+      - vignettes/survey_index.md
       - vignettes/etas_synthetic.md
       - vignettes/etas_real_sequence.md
       - vignettes/etas_first_minute.md
@@ -32,6 +33,7 @@ nav:
   - ngmepy:
       - ngmepy/index.md
       - ngmepy/coming-from-r.md
+      - ngmepy/mixed-models.md
       - ngmepy/formulas.md
       - ngmepy/models.md
       - ngmepy/meshes.md
