@@ -16,6 +16,7 @@ from ngmepy.api.family import FamilyLike, by_row, hurdle_parts, read_family, rea
 from ngmepy.api.fit import Fit, HurdleFit
 from ngmepy.api.latent_term import PriorLike, formula_scope
 from ngmepy.api.reading import read_problem
+from ngmepy.compat.shared_sigma import check_shared_sigma
 from ngmepy.fit.results import FittedModel, check_fit
 from ngmepy.formula import Expression, Scope, parse_formula
 from ngmepy.formula.r.scope import Names
@@ -167,6 +168,7 @@ def ngme(
         if approximation == "ep" and not control.estimation:
             problem = replace(problem, approximation="ep")
         model = Model(problem)
+        check_shared_sigma(model, control.estimation)
         if approximation != "auto" and not (model.response and model.normal_fields):
             raise ValueError('approximation= is for families such as "binomial", on normal fields')
         if start is not None:

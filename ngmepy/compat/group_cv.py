@@ -1,15 +1,15 @@
 """ngme2's `group_cv`: the scores of `cross_validation`, fold by fold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from _fieldquake.checks import Seed, one_of
-from ngmepy.assess.folds import Transform
 from ngmepy.assess.scoring import Fits, cross_validation
 from ngmepy.assess.splits import RowSets, custom_splits
+from ngmepy.assess.targets import Transform
 from ngmepy.fit.results import FittedModel
 
 _SCORES = {"MAE": "MAE", "MSE": "MSE", "CRPS": "neg.CRPS", "sCRPS": "neg.sCRPS"}
@@ -103,13 +103,13 @@ def _by_model(
         splits = custom_splits(first, options["test_idx"], options["train_idx"])
         for table in tables.values():
             table["n_held_out"] = [first.nobs - len(split.train) for split in splits]
-    return tables["model_1"] if isinstance(fits, FittedModel) else tables
+    return tables if isinstance(fits, Mapping | Sequence) else tables["model_1"]
 
 
 def _first(fits: Fits) -> FittedModel:
     if isinstance(fits, Mapping):
-        return next(iter(fits.values()))
-    return fits if isinstance(fits, FittedModel) else fits[0]
+        fits = list(fits.values())
+    return (fits[0] if isinstance(fits, Sequence) else fits).parts[0]
 
 
 def _by_fold(rows: pd.DataFrame) -> FoldScores:

@@ -110,7 +110,7 @@ def create_paired_cv_splits(
     sites = np.unique(site)
     if whole(k, "k", 2) > len(sites):
         raise ValueError(f"{k} folds need more than {len(sites)} sites")
-    folds = k_folds(sites, k, np.random.default_rng(seed))
+    folds = k_folds(sites, k, sites, np.random.default_rng(seed))
     held_out = [np.isin(site, fold.test) for fold in folds]
     return {
         "test_idx": [np.flatnonzero(mask) for mask in held_out],
