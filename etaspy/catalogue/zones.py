@@ -37,6 +37,8 @@ def box(lon: tuple[float, float], lat: tuple[float, float]) -> np.ndarray:
     """Return the corners of a box that runs east from ``lon[0]``, across 180 degrees if need be."""
     west, east = lon
     south, north = lat
+    if not south < north:
+        raise ValueError(f"lat must be (low, high), not ({south:g}, {north:g})")
     if east < west:
         east += TURN
     return np.array([(west, south), (east, south), (east, north), (west, north)])

@@ -16,6 +16,7 @@ _SPECIAL_OPTIONS = {
     "around=(lon, lat)": "--around LON LAT",
     "link_functions": "--settings",
     "max_events": "--max-events",
+    "fit with Spatiotemporal_ETAS": "fit with --space",
 }
 _COLUMNS = re.compile(r"columns=\{(.*?)\}")
 _COLUMN = re.compile(r"'(\w+)': (?:'(.*?)'|(\d+))")

@@ -10,14 +10,20 @@ import pandas as pd
 
 import etaspy
 from _fieldquake.files import atomic_path
-from etaspy.arguments import PARAMETERS
+from etaspy.arguments import PARAMETERS, window
 from etaspy.cli.events import READING, REGION, SELECTION, Selected, given, select
-from etaspy.forecasting.wording import doubts, published
+from etaspy.forecasting.ensemble import usual_n_cat
+from etaspy.forecasting.wording import doubts, published, region_in_words
 from etaspy.inference.results import Fit
 
 _MODEL = ("method", "regime", "completeness", "clean", "delta_m", "settings")
+_SPACE = ("kernel", "background")
 _SIMULATION = ("mainshock", "n_cat", "Mmax", "max_events", "seed", "n_jobs")
 _TABLE = ("magnitudes", "horizons")
+_NEEDED = (*PARAMETERS, "beta", "M0")
+_IMAGES = (".png", ".pdf", ".svg")
+_GRID = ".dat"  # the only ending under which pyCSEP reads it
+_USGS = ".json"
 _BRU_MAX_ITER = 100  # R's tutorials use this; its default of 10 seldom converges
 
 
@@ -41,12 +47,22 @@ def _is_saved_fit(path: str) -> bool:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _saved_fit(options: Namespace) -> Fit:
+    fit = etaspy.load_fit(options.file)
+    if options.space and fit.data.places is None:
+        raise ValueError(f"{options.file} is a temporal fit; fit the catalogue with --space")
+    return fit
+
+
 def _load(options: Namespace) -> Fit:
-    unused = list(given(options, *READING, *REGION, *SELECTION, *_MODEL))
+    unused = list(given(options, *READING, *REGION, *SELECTION, *_MODEL, *_SPACE))
     if unused:
-        option = "--" + unused[0].replace("_", "-")
-        raise ValueError(f"{option} has no meaning for a saved fit; give the catalogue")
-    return etaspy.load_fit(options.file)
+        raise ValueError(f"{_option(unused[0])} has no meaning for a saved fit; give the catalogue")
+    return _saved_fit(options)
 
 
 def _settings(path: str | None) -> dict[str, Any]:
@@ -69,11 +85,21 @@ def _fit(options: Namespace, selected: Selected) -> Fit:
     model["clean"] = options.clean is not False
     completeness = options.completeness or "auto"
     model["completeness"] = None if completeness == "constant" else completeness
+    space = given(options, *_SPACE)
+    if selected.region is not None:
+        if options.settings or options.method == "inlabru":
+            raise ValueError("--settings and --method inlabru are of R's model, which has no space")
+        model |= space | {"region": selected.region}
+    elif space:
+        raise ValueError(f"{_option(next(iter(space)))} needs --space")
     if options.method == "mle":
         if options.settings or options.regime:
             raise ValueError("--settings and --regime choose priors, and --method mle has none")
         return etaspy.fit_mle(*data, **model)
-    model |= given(options, "method", "regime", "seed", "n_jobs")
+    model |= given(options, "regime", "seed", "n_jobs")
+    if selected.region is not None:
+        return etaspy.Spatiotemporal_ETAS(*data, **model)
+    model |= given(options, "method")
     model["bru_opt"] = {"bru_max_iter": _BRU_MAX_ITER}
     return etaspy.Temporal_ETAS(*data, **model | _settings(options.settings))
 
@@ -94,24 +120,63 @@ def _fit_command(run: _Run) -> str:
     return f"{fit}\n"
 
 
+def _check_output(options: Namespace, suffix: str) -> None:
+    """Refuse, before any fit, a file or an option that needs what the command will not have."""
+    is_map = suffix in (*_IMAGES, _GRID)
+    if options.cell is not None and not is_map:
+        raise ValueError("--cell is that of a map; give -o a name in .png, .pdf, .svg or .dat")
+    if options.catalogues and (is_map or suffix == _USGS or options.output is None):
+        raise ValueError("--catalogues writes a CSV file; give -o a name in .csv")
+    if is_map or options.catalogues:
+        if not options.space and not _is_saved_fit(options.file):
+            raise ValueError("a map, a grid and --catalogues need --space")
+        options.space = True  # so that a saved fit must have places
+
+
+def _write_places(options: Namespace, fit: Fit, output: Path) -> None:
+    """Write the map or the catalogues of the first horizon and the smallest magnitude."""
+    simulation = given(options, *_SIMULATION)
+    simulation.pop("mainshock", None)
+    duration = min(options.horizons or [1])
+    magnitude = min(options.magnitudes) if options.magnitudes else None
+    if options.catalogues:
+        if fit.data.origin is None:
+            raise ValueError("pyCSEP needs dates, and the catalogue has only days; give --origin")
+        simulation.setdefault("n_cat", usual_n_cat(fit, duration, fit.M0))
+        listed = etaspy.forecast(fit, duration, **simulation)
+        (listed if magnitude is None else listed.above(magnitude)).to_csep(output)
+        return
+    mapped = etaspy.forecast_map(fit, duration, magnitude, options.cell, **simulation)
+    if output.suffix.lower() == _GRID:
+        mapped.to_csep(output)
+    else:
+        from _fieldquake.figures import save_figure
+
+        save_figure(mapped.plot(), output)
+
+
 def _forecast_command(run: _Run) -> str:
+    options = run.options
+    suffix = Path(options.output or "").suffix.lower()
+    _check_output(options, suffix)
     fit, events, _ = _fit_or_load(run)
-    simulation = given(run.options, *_SIMULATION)
-    table = etaspy.forecast_table(fit, **given(run.options, *_TABLE), **simulation)
-    if run.output and run.output.suffix.lower() == ".json":
+    simulation = given(options, *_SIMULATION)
+    table = etaspy.forecast_table(fit, **given(options, *_TABLE), **simulation)
+    if run.output and (options.catalogues or suffix in (*_IMAGES, _GRID)):
+        _write_places(options, fit, run.output)
+    elif run.output and suffix == _USGS:
         etaspy.write_usgs_forecast(fit, run.output, events=events, **simulation)
     elif run.output:
         table.to_csv(run.output, index=False)
     heading = f"Numbers of events after {fit.data.when(fit.data.T2)}, with their 95% range"
-    if "region" in fit.data.provenance:
-        heading += f"\nRegion: {fit.data.provenance['region']}"
+    if region := region_in_words(fit.data):
+        heading += f"\nRegion: {region}"
     lines = [heading, published(table).to_string(index=False), *doubts(table)]
     return "\n".join(lines) + "\n"
 
 
-def _drawn_from(path: str, seed: int | None) -> dict[str, float]:
+def _drawn_from(fit: Fit, seed: int | None) -> dict[str, float]:
     """Return one draw of a saved fit's parameters, and its law of magnitudes."""
-    fit = etaspy.load_fit(path)
     theta = fit.parameter_sets(1, seed)
     law = fit.model.magnitude_law(theta)
     return {
@@ -124,18 +189,39 @@ def _drawn_from(path: str, seed: int | None) -> dict[str, float]:
     }
 
 
-def _simulate_command(run: _Run) -> str:
-    options = run.options
-    model: dict[str, Any] = _drawn_from(options.file, options.seed) if options.file else {}
-    needed = (*PARAMETERS, "beta", "M0")
-    model |= given(options, *needed, "delta_m", "Mmax", "T1", "T2", "max_events", "seed")
-    missing = [f"--{name}" for name in needed if name not in model]
+def _temporal_catalogue(options: Namespace, fit: Fit | None) -> pd.DataFrame:
+    model: dict[str, Any] = {} if fit is None else _drawn_from(fit, options.seed)
+    model |= given(options, *_NEEDED, "delta_m", "Mmax", "T1", "T2", "max_events", "seed")
+    missing = [f"--{name}" for name in _NEEDED if name not in model]
     if missing:
         raise ValueError(f"give a saved fit, or {' '.join(missing)}")
     theta = {name: model.pop(name) for name in PARAMETERS}
-    events = etaspy.generate_temporal_ETAS_synthetic(
+    return etaspy.generate_temporal_ETAS_synthetic(
         theta, model.pop("beta"), Ht=options.impose, format="df", **model
     )
+
+
+def _placed_catalogue(options: Namespace, fit: Fit) -> pd.DataFrame:
+    """Simulate what follows a space-time fit, on a clock that reads T1 at the fit's end."""
+    unused = list(given(options, *_NEEDED, "delta_m", "impose"))
+    if unused:
+        raise ValueError(f"{_option(unused[0])} has no meaning for a space-time fit")
+    T1, T2 = window(options.T1, options.T2)
+    limits = given(options, "Mmax", "max_events", "seed")
+    events = etaspy.forecast(fit, T2 - T1, n_cat=1, **limits).fore_df
+    events["ts"] += T1 - fit.data.T2
+    return events.drop(columns=["cat_idx", "known_parent"])
+
+
+def _simulate_command(run: _Run) -> str:
+    options = run.options
+    if options.space and not options.file:
+        raise ValueError("--space needs a saved fit, for its region and its background")
+    fit = _saved_fit(options) if options.file else None
+    if fit is None or fit.data.places is None:
+        events = _temporal_catalogue(options, fit)
+    else:
+        events = _placed_catalogue(options, fit)
     return events.to_csv(run.output, index=False, lineterminator="\n") or ""
 
 
@@ -143,6 +229,8 @@ def _report_command(run: _Run) -> str:
     from etaspy.plots.report import printable_seed
 
     options = run.options
+    if options.cell is not None and not options.space and not _is_saved_fit(options.file):
+        raise ValueError("--cell needs --space")
     options.seed = printable_seed(options.seed)  # before the fit, so that it repeats too
     fit, events, notes = _fit_or_load(run)
     etaspy.write_report(
@@ -151,7 +239,7 @@ def _report_command(run: _Run) -> str:
         options.title or f"ETAS report on {Path(options.file).name}",
         events=events,
         notes=notes,
-        **given(options, *_TABLE, *_SIMULATION),
+        **given(options, *_TABLE, *_SIMULATION, "cell"),
     )
     return ""
 

@@ -10,8 +10,10 @@ import pandas as pd
 
 from _fieldquake.checks import number
 from _fieldquake.warning import warn
+from etaspy.catalogue import zones
 from etaspy.catalogue.reading import read_catalogue
-from etaspy.catalogue.selection import DAY, select_events
+from etaspy.catalogue.selection import DAY, Moment, select_events
+from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
@@ -21,6 +23,7 @@ from etaspy.magnitudes.placeholders import is_undetermined_zero
 READING = ("dayfirst", "date_format", "timezone", "time_unit", "origin", "encoding", "sheet")
 REGION = ("lon", "lat", "depth", "radius", "keep_blasts")
 SELECTION = ("columns", "start", "end", "fit_start", "M0", "polygon", "around")
+_PLACES = ("lon", "lat", "polygon", "around", "radius")
 
 # So few magnitudes, spanning less than this, show no aftershock, and so no threshold.
 _FEW_EVENTS = 3
@@ -33,16 +36,21 @@ _HIGHEST_UNSEEN_M0 = 5.0
 
 @dataclass(frozen=True)
 class Selected:
-    """The selected `events` of every magnitude, and the window and threshold to fit them with."""
+    """The selected `events` of every magnitude, and the window and threshold to fit them with.
+
+    Those that `trigger` are the same, or for the space-time model those outside its `region` too.
+    """
 
     events: pd.DataFrame
+    trigger: pd.DataFrame
+    region: Region | None
     M0: float
     T1: float
     T2: float
 
     @property
     def from_M0(self) -> pd.DataFrame:
-        return self.events[self.events["magnitudes"] >= self.M0 - TOLERANCE]
+        return self.trigger[self.trigger["magnitudes"] >= self.M0 - TOLERANCE]
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -60,6 +68,50 @@ def _region(options: Namespace) -> dict[str, Any]:
     if options.around:
         region["around"] = options.around[0] if len(options.around) == 1 else options.around
     return region
+
+
+def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -> np.ndarray:
+    """Return the region that the options of place mean, or else the one that `events` cover."""
+    if places and places.keys() <= {"around", "radius"}:
+        circled = select_events(events, end=end, **places)
+        events.attrs["provenance"] = circled.attrs["provenance"]
+        return zones.circle(*circled.attrs["circle"])
+    if places.keys() == {"polygon"}:
+        return places["polygon"]
+    if places.keys() == {"lon", "lat"}:
+        return zones.box(places["lon"], places["lat"])
+    if places:
+        raise ValueError("--space takes one region: --polygon, --around, or both --lon and --lat")
+    warn(
+        "the region is the convex hull of the events and of the mainshock's aftershock zone; "
+        "--polygon, --around, or --lon and --lat set another",
+        DataWarning,
+    )
+    return zones.covered_ground(events)
+
+
+def _select_places(options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Region | None]:
+    """Return the events in the region, those that trigger, and a space-time model's region."""
+    columns = {role: int(at) if at.isdecimal() else at for role, at in options.columns or ()}
+    catalogue = read_catalogue(options.file, columns, **given(options, *READING))
+    end = pd.Timestamp.now("UTC") if options.end == "now" else options.end
+    criteria = _region(options)
+    if not options.space:
+        events = select_events(catalogue, options.start, end, **criteria)
+        return events, events, None
+
+    if any(name not in catalogue or catalogue[name].isna().all() for name in ("lon", "lat")):
+        raise ValueError("--space needs longitudes and latitudes; name theirs with --columns")
+    places = {name: criteria.pop(name) for name in _PLACES if name in criteria}
+    events = select_events(catalogue, options.start, end, **criteria)
+    unplaced = events[events[["lon", "lat"]].isna().any(axis=1)]
+    if len(unplaced):
+        first = unplaced["time" if events.attrs["origin"] else "ts"].iloc[0]
+        raise ValueError(f"{len(unplaced):,} event(s) lack lon or lat, the first at {first}")
+    region = Region.of(_corners(places, events, end))
+    coordinates = region.coordinates(events, "the catalogue")
+    region.check_holds(*coordinates)
+    return events[region.contains(*coordinates)], events, region
 
 
 def _window_start(options: Namespace, events: pd.DataFrame) -> float:
@@ -91,10 +143,7 @@ def select(options: Namespace) -> Selected:
     """Read and select the events, and choose M0 unless it is given."""
     generic = options.method in (None, "exact") and options.settings is None
     fit_raises_M0 = options.completeness in (None, "auto") and options.method != "inlabru"
-    columns = {role: int(at) if at.isdecimal() else at for role, at in options.columns or ()}
-    catalogue = read_catalogue(options.file, columns, **given(options, *READING))
-    end = pd.Timestamp.now("UTC") if options.end == "now" else options.end
-    events = select_events(catalogue, options.start, end, **_region(options))
+    events, trigger, region = _select_places(options)
     T1 = _window_start(options, events)
     T2 = events.attrs["T2"]
     magnitudes = events["magnitudes"].to_numpy()
@@ -115,11 +164,10 @@ def select(options: Namespace) -> Selected:
         warn(f"taking {M0:g} as the completeness magnitude; --M0 sets another", DataWarning)
     if T1 == T2 and not generic:
         raise ValueError("only the default model can forecast from a mainshock alone")
-    selected = Selected(events, M0, T1, T2)
-    n_below = len(events) - len(selected.from_M0)
+    n_below = int(np.sum(magnitudes < M0 - TOLERANCE))
     if n_below == len(events):
         largest = events["magnitudes"].max()
         raise ValueError(f"no event reaches --M0 {M0:g}; the largest is {largest:g}")
     if n_below:
         events.attrs["left_out"]["below M0"] = n_below
-    return selected
+    return Selected(events, trigger, region, M0, T1, T2)

@@ -48,6 +48,9 @@ def _add_selection(command: argparse.ArgumentParser) -> None:
 
 def _add_model(command: argparse.ArgumentParser, methods: list[str]) -> None:
     add = command.add_argument_group("the model").add_argument
+    add("--space", action="store_true", help="model places too; events outside the region trigger")
+    add("--kernel", choices=["local", "classic"], help="with --space (default local)")
+    add("--background", choices=["adaptive", "uniform", "gaussian"], help="with --space")
     add("--method", choices=methods, help="default exact")
     add("--regime", help="continental, subduction, stable, oceanic, or a USGS code")
     add(
@@ -80,7 +83,8 @@ def _add_forecasting(command: argparse.ArgumentParser, methods: list[str]) -> No
     add("--horizons", nargs="+", type=float, metavar="DAYS", help="default 1 7 30 365")
     add("--magnitudes", nargs="+", type=float, metavar="M", help="rows of the table")
     add("--mainshock", type=float, metavar="M", help="what 'larger' refers to (default: found)")
-    add("--n-cat", type=int, help="simulated catalogues (default 10000)")
+    add("--n-cat", type=int, help="simulated catalogues (default 10000, or fewer with --space)")
+    add("--cell", type=float, metavar="DEGREES", help="of a map (default: 100 across the region)")
     _add_limits(command)
 
 
@@ -89,6 +93,7 @@ def _add_simulation(command: argparse.ArgumentParser) -> None:
     add("file", nargs="?", metavar="fit", help="a saved fit, for the parameters that are not given")
     for parameter in ("mu", "K", "alpha", "c", "p", "beta", "M0", "delta-m"):
         add(f"--{parameter}", type=float)
+    add("--space", action="store_true", help="what follows a saved space-time fit, with places")
     add("--T1", type=float, default=0, help="start, in days (default 0)")
     add("--T2", type=float, required=True, help="end, in days")
     add("--impose", nargs=2, type=float, action="append", metavar=("DAY", "MAGNITUDE"))
@@ -97,7 +102,7 @@ def _add_simulation(command: argparse.ArgumentParser) -> None:
 
 def build_parser() -> argparse.ArgumentParser:
     """Return the parser of the ``etaspy`` command."""
-    parser = _Parser(prog="etaspy", description="Fit, forecast and simulate temporal ETAS models.")
+    parser = _Parser(prog="etaspy", description="Fit, forecast and simulate ETAS models.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def add_command(name: str, purpose: str, output: str) -> argparse.ArgumentParser:
@@ -114,7 +119,11 @@ def build_parser() -> argparse.ArgumentParser:
     forecast = add_command(
         "forecast",
         "Print the table of what is to come.",
-        "the table as CSV, or the USGS's forecast.json if the name ends in .json",
+        "the table as CSV. A name in .json gives the USGS's forecast.json. With --space, .png, "
+        ".pdf or .svg gives the map of the first horizon and magnitude, and .dat pyCSEP's grid",
+    )
+    forecast.add_argument(
+        "--catalogues", action="store_true", help="with --space, save those for pyCSEP instead"
     )
     _add_forecasting(forecast, [*bayesian, "mle"])
     _add_simulation(add_command("simulate", "Simulate a catalogue.", "the CSV (default: print it)"))

@@ -23,7 +23,7 @@ from etaspy.evaluation.csep import SIGNIFICANCE, magnitude_test, spatial_test
 from etaspy.forecasting.advancing import advance
 from etaspy.forecasting.catalogues import forecast
 from etaspy.forecasting.counts import CountDistribution, count_distribution
-from etaspy.forecasting.maps import events_within
+from etaspy.forecasting.observed import events_within, region_of
 from etaspy.inference.fitting import Temporal_ETAS
 from etaspy.inference.results import Fit
 from etaspy.inference.spacetime import Spatiotemporal_ETAS
@@ -124,7 +124,7 @@ class _Trial:
     def _tests(self, fit: Fit, seed: Seed) -> dict[str, Any]:
         """Set the forecast from the end of `fit` beside the events that followed."""
         now = fit.data.T2
-        region = None if fit.data.places is None else fit.data.places.region
+        region = region_of(fit)
         came = events_within(self.came, region, now, now + self.length, fit.M0)
         if region is None:
             counts = count_distribution(

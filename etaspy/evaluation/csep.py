@@ -12,7 +12,8 @@ from etaspy.arguments import Table
 from etaspy.errors import DataWarning
 from etaspy.forecasting.catalogues import Forecast
 from etaspy.forecasting.grid import Grid
-from etaspy.forecasting.maps import CELLS_ACROSS, NO_PLACES, events_within
+from etaspy.forecasting.maps import CELLS_ACROSS, NO_PLACES
+from etaspy.forecasting.observed import events_within
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
 
 SIGNIFICANCE = 0.05

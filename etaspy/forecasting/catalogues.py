@@ -17,6 +17,7 @@ from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning, RunawayError, RunawayWarning
 from etaspy.forecasting.csep_files import check_geographic, write_catalogues
 from etaspy.forecasting.ensemble import MAX_ROWS, Ensemble, draws_for
+from etaspy.forecasting.observed import region_of
 from etaspy.forecasting.simulation import KnownEvents
 from etaspy.inference.results import Fit
 from etaspy.magnitudes.gutenberg_richter import (
@@ -331,6 +332,5 @@ def forecast(
     least = max(data.requested_M0, fit.M0 - _LISTED_BELOW_M0)
     simulator = fit.model.catalogue_simulator(theta, duration, least, Mmax, max_events)
     catalogues = _collect(simulator, n_cat, rng, n_jobs)
-    region = None if data.places is None else data.places.region
     window = (data.T2, data.T2 + duration)
-    return _as_forecast(catalogues, window, simulator.law, data.origin, region)
+    return _as_forecast(catalogues, window, simulator.law, data.origin, region_of(fit))

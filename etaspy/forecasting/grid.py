@@ -22,11 +22,11 @@ _ROUND_SIZES = np.array([1, 2, 5, 10])
 # In cells. A place that is this close below an edge is on it, as 0.3 is on the third of 0.1.
 _ON_EDGE = 1e-9
 _DECIMALS = 10  # clears the noise of products such as 3 * 0.1
-# So many points give a cell's share to about 20%. Cells with fewer are pooled.
-_ENOUGH_POINTS = 25
+# So many points give a cell's share to about 14%. Cells with fewer are pooled.
+_ENOUGH_POINTS = 50
 # Points to draw: this many a cell, within a range that gives a busy cell to 2% in a few seconds.
-_POINTS_PER_CELL = 60
-_POINTS = (300_000, 3_000_000)
+_POINTS_PER_CELL = 100
+_POINTS = (200_000, 3_000_000)
 
 
 def round_size(size: float) -> float:

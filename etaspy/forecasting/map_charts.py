@@ -31,10 +31,12 @@ _SCALE_SHARE = 0.2  # of the map's width
 _DECADES = 4  # colours span no more, so that the busy part of the map has many of them
 _MOST_RESIDUAL = 4.0  # standard deviations; a true model gives none beyond
 # More circles than this would hide the colours beneath them, or one another.
-_EVENTS_OVER_CELLS = 300
+_EVENTS_OVER_CELLS = 100
 _EVENTS_ALONE = 20_000
 # In points: a circle's width at the smallest and the largest magnitude shown, at most.
 _WIDTHS = (2.5, 15.0)
+_FEW_EVENTS = 30  # so few are drawn as wide as may be, and filled, to show on any colour
+_FILL_OPACITY = 0.6
 _LEAST_SPAN = 3.0  # magnitudes over which those widths are spread
 
 
@@ -81,7 +83,7 @@ class Map:
         ax.set_ylim(south - margin, north + margin)
         ax.set_aspect(1 / shortening)
         ax.set_title(title, fontsize="medium")
-        ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
         if geographic:
             ax.xaxis.set_major_formatter(FuncFormatter(_longitude))
             ax.yaxis.set_major_formatter(FuncFormatter(_latitude))
@@ -93,9 +95,7 @@ class Map:
         scale = AnchoredSizeBar(ax.transData, km / km_per_unit, f"{km:g} km", "lower left", sep=3)
         scale.patch.set(alpha=0.8, linewidth=0)
         ax.add_artist(scale)
-        figure = ax.get_figure(root=True)
-        assert figure is not None
-        return cls(figure, ax, geographic)
+        return cls(ax.figure.figure, ax, geographic)
 
     def outline(self, outline: shapely.Geometry) -> PathPatch:
         """Draw the boundary of a region."""
@@ -113,16 +113,19 @@ class Map:
         if not len(in_view):
             return
         magnitudes = events["magnitudes"].to_numpy(float)
-        shown = in_view[np.argsort(magnitudes[in_view], kind="stable")[-most:]]
+        shown = in_view[np.argsort(-magnitudes[in_view], kind="stable")[:most]]
         if len(shown) < len(in_view):
             caption += f": the largest {len(shown):,} of {len(in_view):,}"
-        least, greatest = magnitudes[shown[[0, -1]]]
+        greatest, least = magnitudes[shown[[0, -1]]]
+        span = max(greatest - least, _LEAST_SPAN)
+        few = len(shown) <= _FEW_EVENTS
+        fill = (1, 1, 1, _FILL_OPACITY) if few else "none"
 
         def width(magnitude: np.ndarray) -> np.ndarray:
-            share = (magnitude - least) / max(greatest - least, _LEAST_SPAN)
+            share = (magnitude - (greatest - span if few else least)) / span
             return _WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** share
 
-        circles = {"facecolors": "none", "edgecolors": _EVENTS_COLOUR, "linewidths": 0.6}
+        circles = {"facecolors": fill, "edgecolors": _EVENTS_COLOUR, "linewidths": 0.6}
         self.ax.scatter(lon[shown], lat[shown], width(magnitudes[shown]) ** 2, zorder=3, **circles)
         keyed = np.unique(np.linspace(least, greatest, 3).round(1))
         key = {"marker": "o", "linestyle": "", "fillstyle": "none", "color": _EVENTS_COLOUR}

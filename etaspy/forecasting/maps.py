@@ -10,12 +10,12 @@ from _fieldquake.checks import Seed, number, numbers, one_of
 from _fieldquake.files import PathLike
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
-from etaspy.arguments import EVENT_COLUMNS, Table, as_frame, event_arrays
-from etaspy.catalogue.study_region import Region
+from etaspy.arguments import Table
 from etaspy.forecasting.csep_files import write_rates
 from etaspy.forecasting.ensemble import Ensemble, draws_for, usual_n_cat
 from etaspy.forecasting.expected import background_numbers, expected_numbers
 from etaspy.forecasting.grid import Grid
+from etaspy.forecasting.observed import events_within
 from etaspy.forecasting.table import check_reachable, days_in_words
 from etaspy.inference.results import Fit, as_fit
 from etaspy.magnitudes.gutenberg_richter import (
@@ -62,19 +62,6 @@ def grid_for(fit: Fit, cell: float | None, across: int = CELLS_ACROSS) -> Grid:
     return Grid.over(region, cell, across, westmost_longitude(fit.data))
 
 
-def events_within(
-    observed: Table, region: Region | None, T1: float, T2: float, least: float
-) -> pd.DataFrame:
-    """Return the rows of `observed` that a forecast speaks of."""
-    frame = as_frame(observed, EVENT_COLUMNS, "observed")
-    ts, magnitudes = event_arrays(frame, "observed")
-    frame = frame.assign(ts=ts, magnitudes=magnitudes)
-    frame = frame[(ts > T1) & (ts <= T2) & (magnitudes >= least - TOLERANCE)]
-    if region is None:
-        return frame
-    return frame[region.contains(*region.coordinates(frame, "observed"))]
-
-
 @dataclass(frozen=True, eq=False)
 class _MixedLaw:
     """The law of the magnitudes to come: that of each draw, by its share of the events."""
@@ -111,8 +98,13 @@ class ForecastMap:
     _data: Observations = field(repr=False)
     _law: _MixedLaw = field(repr=False)
 
+    @property
+    def likeliest(self) -> pd.Series:
+        """The row of the cell that expects most events."""
+        return self.table.iloc[int(self.table["rate"].argmax())]
+
     def __repr__(self) -> str:
-        likeliest = self.table.loc[self.table["probability"].idxmax()]
+        likeliest = self.likeliest
         place = ", ".join(f"{name} {likeliest[name]:g}" for name in self.grid.region.columns)
         return (
             f"Map of {len(self.grid):,} cells of {self.grid.size_in_words()} from time {self.T1:g} "

@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from etaspy.forecasting.table import EXTRAPOLATED, RUNAWAY
+from etaspy.models.observations import Observations
 
 # Neither 10,000 catalogues nor the model can tell smaller or larger probabilities apart.
 _LEAST_CHANCE = 0.001
@@ -21,6 +22,14 @@ def chance(probability: float) -> str:
     if probability > _GREATEST_CHANCE:
         return f"> {_GREATEST_CHANCE:.0%}"
     return f"{100 * probability:.2g}%"
+
+
+def region_in_words(data: Observations) -> str:
+    """Say where a fit's events were selected and what region it has; empty if neither is known."""
+    places = [data.provenance.get("region", "")]
+    if data.places is not None:
+        places.append(data.places.region.in_words())
+    return "; ".join(filter(None, places))
 
 
 def _amount(count: float) -> str:

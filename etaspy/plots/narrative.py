@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from etaspy.evaluation.checks import Residuals
-from etaspy.forecasting.table import EXTRAPOLATED, HORIZONS, RUNAWAY
+from etaspy.forecasting.table import EXTRAPOLATED, HORIZONS
 from etaspy.forecasting.wording import chance, doubts
 from etaspy.inference.results import Fit
 
@@ -16,7 +16,7 @@ _USUAL_HORIZON = 7.0  # days: the window that those advisories lead with
 # With fewer events, the prior weighs about as much as they do.
 _FEW_EVENTS = 10
 # Three tests are made of the residuals, and a true model should seldom draw a doubt.
-_MISFIT_P_VALUE = 0.003
+MISFIT_P_VALUE = 0.003
 
 
 def software() -> str:
@@ -38,7 +38,8 @@ def _elapsed(days: float) -> str:
     return "just after"
 
 
-def _chance_in_words(probability: float) -> str:
+def chance_in_words(probability: float) -> str:
+    """Word a probability for a sentence."""
     return chance(probability).replace("<", "less than").replace(">", "more than")
 
 
@@ -51,7 +52,7 @@ def _number_in_words(row: pd.Series) -> str:
     return f"about {row['median']:,.0f} (the 95% range is {bounds})"
 
 
-def _leading_horizon(table: pd.DataFrame) -> pd.DataFrame:
+def leading_horizon(table: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of the horizon nearest to a week, among the soundest that there are."""
     for note in ("", EXTRAPOLATED):
         rows = table[table["note"] == note]
@@ -69,7 +70,7 @@ def forecast_in_words(fit: Fit, table: pd.DataFrame) -> tuple[str, list[str]]:
         f"{_elapsed(fit.data.T2 - mainshock.ts)} the magnitude {round(mainshock.magnitude, 2):g} "
         f"earthquake of {fit.data.when(mainshock.ts)}."
     )
-    rows = _leading_horizon(table[table["note"] != RUNAWAY])
+    rows = leading_horizon(table)
     if rows.empty:
         return f"{opening} No numbers can be given, because the model runs away.", []
     smallest = rows.iloc[0]
@@ -78,13 +79,13 @@ def forecast_in_words(fit: Fit, table: pd.DataFrame) -> tuple[str, list[str]]:
         horizon = f"{smallest['days']:g} days"
     statements = [
         f"The chance of an earthquake larger than magnitude {round(smallest['mainshock'], 2):g} is "
-        f"{_chance_in_words(smallest['p_larger'])}."
+        f"{chance_in_words(smallest['p_larger'])}."
     ]
     damaging = rows[rows["magnitude"] >= _DAMAGING_MAGNITUDE]
     if len(damaging):
         statements.append(
             f"The chance of at least one of magnitude {damaging['magnitude'].iloc[0]:g} or more, "
-            f"which can cause damage, is {_chance_in_words(damaging['probability'].iloc[0])}."
+            f"which can cause damage, is {chance_in_words(damaging['probability'].iloc[0])}."
         )
     statements.append(
         f"Of magnitude {smallest['magnitude']:g} or more, expect {_number_in_words(smallest)}."
@@ -102,7 +103,7 @@ def doubts_in_words(fit: Fit, table: pd.DataFrame, residuals: Residuals | None) 
         )
     if residuals is not None:
         least = min(residuals.p_value, residuals.uniform_p_value, residuals.correlation_p_value)
-        if least < _MISFIT_P_VALUE:
+        if least < MISFIT_P_VALUE:
             sentences.append(
                 "The model does not describe the times of past events well (see the residuals), "
                 "so the ranges may be too narrow."

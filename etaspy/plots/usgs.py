@@ -11,10 +11,11 @@ from _fieldquake.checks import Seed, number
 from _fieldquake.files import PathLike, atomic_path
 from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
-from etaspy.arguments import Table, event_arrays
+from etaspy.arguments import Table
 from etaspy.catalogue.times import SECONDS_PER_DAY
 from etaspy.errors import RunawayWarning
 from etaspy.forecasting.counts import CountDistribution, count_distribution
+from etaspy.forecasting.observed import events_within, region_of
 from etaspy.forecasting.table import supported_horizon
 from etaspy.inference.results import Fit, as_fit
 from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE, TOLERANCE
@@ -65,10 +66,11 @@ def _epoch_milliseconds(fit: Fit, days_after_fit: float) -> int:
 
 def _observations(fit: Fit, events: Table | None) -> list[dict[str, float]]:
     """Count the aftershocks that the catalogue lists so far."""
-    ts, magnitudes = event_arrays(fit.data.frame() if events is None else events, "events")
-    aftershocks = magnitudes[(ts > fit.mainshock.ts) & (ts <= fit.data.T2)]
+    listed = fit.data.frame() if events is None else events
+    window = (fit.mainshock.ts, fit.data.T2)
+    aftershocks = events_within(listed, region_of(fit), *window, min(_MAGNITUDES), "events")
     return [
-        {"magnitude": least, "count": int(np.sum(aftershocks >= least - TOLERANCE))}
+        {"magnitude": least, "count": int(np.sum(aftershocks["magnitudes"] >= least - TOLERANCE))}
         for least in _MAGNITUDES
     ]
 
@@ -141,7 +143,7 @@ def write_usgs_forecast(
     *,
     events: Table | None = None,
     mainshock: float | None = None,
-    n_cat: int = 10_000,
+    n_cat: int | None = None,
     Mmax: float = LARGEST_MAGNITUDE,
     max_events: int | None = None,
     seed: Seed = None,

@@ -189,7 +189,8 @@ def test_a_synthetic_catalogue_names_parents_in_either_layout(layout):
 def test_a_fits_parents_include_its_own_productivities_and_missed_events():
     past = simulate(T2=30.2, Ht=[[30, 6], [29, 5]], Mmax=5).sample(frac=1, random_state=1)
     fit = etaspy.Temporal_ETAS(past, 2.5, 0, 30.2, ess=50, seed=1)
-    theta = fit.parameter_sets(1, seed=1)
+    draws = fit.parameter_sets(50, seed=1)
+    theta = draws[[draws[:, fit.model.names.index("G")].argmin()]]  # the one that misses most
     process = fit.model.process(theta)
     _, K, alpha, c, p = theta[0, :5]
     sizes = np.exp(alpha * (fit.data.magnitudes - fit.M0))
