@@ -54,7 +54,7 @@ class KnownEvents:
     def imposed(self, chosen: np.ndarray) -> Events:
         """Return the `chosen` events with the columns of simulated ones."""
         none = np.full(len(self.ts), NO_PARENT, np.int32)
-        columns = Columns(self.ts, self.magnitudes, np.full_like(none, IMPOSED), none, none)
+        columns = Columns(self.ts, self.magnitudes, np.full(len(none), IMPOSED), none, none)
         return take_events(columns._asdict(), np.flatnonzero(chosen))
 
 

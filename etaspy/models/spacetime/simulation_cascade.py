@@ -89,7 +89,7 @@ class Cascade:
             "ts": self.rng.uniform(start, end, len(x)),
             "x": x,
             "y": y,
-            "gen": np.full_like(none, BACKGROUND),
+            "gen": np.full(len(x), BACKGROUND),
             "parent": none,
             "known_parent": none,
         }
@@ -106,7 +106,7 @@ class Cascade:
             "ts": np.clip(ts + lags, known.start, known.end),  # the sum may round past an end
             "x": x,
             "y": y,
-            "gen": np.full(len(ts), OF_KNOWN_EVENT, np.int32),
+            "gen": np.full(len(ts), OF_KNOWN_EVENT),
             "parent": np.full(len(ts), NO_PARENT, np.int32),
             "known_parent": known.sources.event[source].astype(np.int32),
         }

@@ -20,7 +20,7 @@ from etaspy.models.temporal.simulation_parents import KnownParents
 # Room for events beyond one full catalogue, so that many small ones fit in a batch.
 _SPARE_ROWS = 250_000
 # No table has two billion rows, and narrow columns are quicker to fill and to join.
-_TYPES = (float, float, np.int32, np.int32, np.int32)
+_TYPES = (float, float, int, np.int32, np.int32)
 
 # A catalogue has run away at this many events, or this many times its first generation if that
 # is more. A cascade multiplies by 1 / (1 - branching ratio), so 100 takes a ratio of 0.99.
