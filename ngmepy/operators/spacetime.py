@@ -205,7 +205,7 @@ class spacetime(Operator):
     stabilization: bool = True
     B_gamma_x_list: Sequence[ArrayLike] | None = None
     B_gamma_y_list: Sequence[ArrayLike] | None = None
-    stationary_init: bool = False
+    stationary_init: bool = True
 
     def build(self, sites: Sites) -> Structure:
         times, mesh = mesh_pair(self.mesh)

@@ -64,7 +64,7 @@ class var1(Operator):
     p3: float | None = None
     p4: float | None = None
     contraction: bool = False
-    common_noise: bool = True
+    common_noise: bool = False
 
     def _block(self) -> Block:
         """Return the parameters, whose link gives A by rows."""

@@ -39,7 +39,10 @@ def dense(value):
 def test_operators_are_rs_except_for_the_listed_differences(reference):
     record, scope = recorded(reference, "operators")
     for name, case in record["cases"].items():
-        term, different = evaluate(case["call"], scope), []
+        call = case["call"]
+        if name.startswith("spacetime"):  # recorded when the first slice was white noise
+            call = call.removesuffix(")") + ", stationary_init=FALSE)"
+        term, different = evaluate(call, scope), []
         for part in "K", "h", "A", "theta_K":
             ours, theirs = dense(getattr(term, part)), dense(case[part])
             if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=0, atol=1e-10):
@@ -126,7 +129,7 @@ def test_fractional_matern_is_close_to_the_spectral_power(alpha):
 def test_a_spacetime_field_drifts_with_its_velocity(gamma, stabilization):
     mesh = ng.fm_mesh_2d(loc_domain=[[-5, -5], [5, -5], [5, 5], [-5, 5]], max_edge=0.6)
     options = {"theta_gamma_x": gamma[0], "theta_gamma_y": gamma[1], "stabilization": stabilization}
-    model = ng.spacetime([[0, 0.5, 1.5], mesh], cc=5, kappa=1e-3, **options)
+    model = ng.spacetime([[0, 0.5, 1.5], mesh], cc=5, kappa=1e-3, stationary_init=False, **options)
     mass, impulse = ng.fm_fem(mesh).c0.diagonal(), np.zeros(3 * mesh.n)
     impulse[start := np.linalg.norm(mesh.loc, axis=1).argmin()] = 1
     last = mass * sparse.linalg.spsolve(model.K.tocsc(), impulse)[-mesh.n :]
