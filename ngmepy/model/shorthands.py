@@ -11,10 +11,13 @@ from ngmepy.formula.design.bars import Grouping, RandomEffects, read_bars
 from ngmepy.formula.design.smooth_calls import split_smooths
 from ngmepy.formula.design.smooths import Smooth
 from ngmepy.linalg.rank import dependent_columns
+from ngmepy.model.design import Design
 from ngmepy.model.maps import as_map
 from ngmepy.model.problem import Term
 from ngmepy.operators.grouped import grouped
 from ngmepy.operators.smooth import smooth
+
+_ROUNDING = 1e-7  # what is left of a centred covariate whose origin is 1e9 times its spread away
 
 
 def shorthand_terms(
@@ -40,11 +43,11 @@ def without_repeated_lines(
     n_plain = X.shape[1] - sum(len(each.names) for each in effects.smooths)
     if n_plain == X.shape[1]:
         return effects, X
-    # Taking the sparsest columns first keeps the factorisation sparse.
-    counts = np.bincount(X.indices, minlength=X.shape[1])
-    order = np.r_[np.argsort(counts[:n_plain]), n_plain : X.shape[1]]
-    is_repeat = dependent_columns(X[observed][:, order])
-    is_repeat[:n_plain] = False
+    rows = X[observed]
+    lines = rows[:, n_plain:].toarray()
+    left = Design(rows[:, :n_plain]).residuals(lines)
+    left[:, np.linalg.norm(left, axis=0) <= _ROUNDING * np.linalg.norm(lines, axis=0)] = 0
+    is_repeat = np.append(np.zeros(n_plain, bool), dependent_columns(sparse.csr_array(left)))
     repeats = np.array(effects.names)[is_repeat].tolist()
     smooths = [each.without(repeats) for each in effects.smooths]
     return replace(effects, smooths=smooths), X[:, ~is_repeat]

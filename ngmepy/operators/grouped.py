@@ -1,6 +1,7 @@
 """The random effects of one grouping factor, which a formula writes as ``(1 + x | g)``."""
 
 import itertools
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -36,31 +37,22 @@ class _Covariance:
         self.q = X.shape[1]
         blocks = spans([range(size) for size in sizes])
         parts = [standardiser(X[:, at], "the covariates of the random effect") for at in blocks]
-        self._T = linalg.block_diag(*parts)
-        self._T_inverse = np.linalg.inv(self._T)
+        self._to_given = np.linalg.inv(linalg.block_diag(*parts))
         self.together = linalg.block_diag(*(np.ones((size, size), bool) for size in sizes))
         self.rows, self.cols = np.nonzero(np.tril(self.together, -1))
 
-    def _root(self, theta: np.ndarray) -> np.ndarray:
-        """Return the Cholesky factor of the covariance, for the orthonormal covariates."""
+    def root(self, theta: np.ndarray) -> np.ndarray:
+        """Return an R whose R R' is the covariance, for the covariates as they were given."""
         partial = np.eye(self.q, dtype=theta.dtype)
         partial[self.rows, self.cols] = np.tanh(theta[self.q :])
         # Each partial correlation takes its share of the variance that those before it have left.
         left = np.ones_like(partial)
         left[self.rows, self.cols + 1] = 1 / np.cosh(theta[self.q :])
-        return np.exp(theta[: self.q, None]) * partial * left.cumprod(axis=1)
-
-    def K(self, theta: np.ndarray) -> np.ndarray:
-        """Return a K whose (K'K)^-1 is the covariance, for the covariates as they were given."""
-        return np.linalg.solve(self._root(theta), self._T)
-
-    def logdet(self, theta: np.ndarray) -> np.ndarray:
-        """Return log det K."""
-        return np.log(self._T.diagonal() / self._root(theta).diagonal()).sum()
+        return self._to_given @ (np.exp(theta[: self.q, None]) * partial * left.cumprod(axis=1))
 
     def reported(self, theta: np.ndarray) -> np.ndarray:
         """Return the standard deviations and then the correlations."""
-        root = self._T_inverse @ self._root(theta)
+        root = self.root(theta)
         covariance = root @ root.T
         sd = np.sqrt(covariance.diagonal())
         return np.append(sd, covariance[self.rows, self.cols] / sd[self.rows] / sd[self.cols])
@@ -108,32 +100,27 @@ class grouped(Operator):
         q = len(self.effects)
         X = sites.map[1].reshape(-1, q).astype(float)
         domain = _domain(as_text(sites.map[0]), X)
-        h = np.ones(domain.n)
         n_levels = domain.n // q
         title = f"Random effects of {n_levels:,} levels"
         covariance = _Covariance(X[sites.fitted], [len(block) for block in self.blocks])
+        standard = Structure(title, eye(domain.n), lambda _: 0.0, np.ones(domain.n), [], domain)
         if q == 1:
-            effect = [f"effect: {self.effects[0]}"]
-            return Structure(
-                title, eye(domain.n), lambda _: 0.0, h, [], domain, lines=lambda _: effect
-            )
+            return replace(standard, lines=lambda _: [f"effect: {self.effects[0]}"])
 
+        # The covariance goes into Z, as in lme4. In K its inverse would grow without bound.
         block = covariance.block(self.effects)
         rows, cols = np.nonzero(covariance.together)
         corners = q * np.arange(n_levels)[:, None]
-        K = Matrix(
+        Z = Matrix(
             (corners + rows).ravel(),
             (corners + cols).ravel(),
             (domain.n, domain.n),
-            lambda theta: np.tile(covariance.K(theta)[rows, cols], n_levels),
+            lambda theta: np.tile(covariance.root(theta)[rows, cols], n_levels),
         )
-        return Structure(
-            title,
-            K,
-            lambda theta: n_levels * covariance.logdet(theta),
-            h,
-            [block],
-            domain,
+        return replace(
+            standard,
+            blocks=[block],
+            Z=Z,
             own_scale=True,
             standard_noise=True,
             lines=lambda theta: list(map(assignment, block.names, block.link(theta))),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
 import ngmepy as ng
 
@@ -98,6 +99,21 @@ GAUSSIAN = {
     "known V": Case(
         "f(t, model=ar1(<rho=0.6>), noise=noise_nig(<mu=1, sigma=2,> V=exp(x), fix_V=TRUE))"
     ),
+    "bars": Case("(1 | label) + (0 + x | season)"),
+    "smooths": Case("s(x, k=6) + s(season, bs='cc', k=4, by=g)", replicate="half"),
+    "besag": Case("f(season, model=besag(graph<, sigma=1.5>))", replicate="half"),
+    "bym2 by day": Case(
+        "f(list(day, season), model=tp(ar1(<rho=0.5>), bym2(graph<, sigma=1.5, mixing=0.7>)))"
+    ),
+    "anisotropic with a barrier": Case(
+        "f(~ east + north, model=matern(mesh, <kappa=2,> anisotropy=<c(2, 30) * >TRUE,"
+        " barrier=land), noise=noise_normal(<sigma=6>))"
+    ),
+    "shared range": Case(
+        "f(~ east + north, model=matern(mesh<, kappa=2>), noise=noise_normal(<sigma=6>), name='w') +"
+        " f(list(day, ~ east + north), model=tp(iid(), matern(like='w')), noise=noise_normal(<sigma=4>))"
+    ),
+    "varying slope": Case("f(t, model=ar1(<rho=0.9>), by=x)"),
 }
 
 MIXED = {
@@ -164,6 +180,12 @@ MIXED = {
 CASES = GAUSSIAN | MIXED
 
 
+def ladder(n):
+    """Return the adjacency of regions that touch the next two; the last region is an island."""
+    apart = abs(np.subtract.outer(range(n - 1), range(n - 1)))
+    return np.pad(np.isin(apart, (1, 2)), (0, 1))
+
+
 @functools.cache
 def inputs(n):
     """Return covariates with `n` rows, and the other variables that the formulas name."""
@@ -197,6 +219,8 @@ def inputs(n):
         "C": fem.c0,
         "G": fem.g1,
         "ones": np.ones(n),
+        "graph": ladder(data.season.max() + 1),
+        "land": shapely.box(1.7, -1, 2.6, 2),
     }
 
 

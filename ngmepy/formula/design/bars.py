@@ -150,7 +150,7 @@ class RandomEffects:
         for node in self.factors:
             with marking(node):
                 columns.append(read_labels(evaluator.variable(node), deparse(node), n_rows))
-        if len(columns) == 1:
+        if len(columns) == 1 or not n_rows:
             return columns[0]
         # Escaping keeps "a:b" with "c" apart from "a" with "b:c".
         joined, *others = (np.strings.replace(each, ":", "\\:") for each in columns)

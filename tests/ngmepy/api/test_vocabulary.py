@@ -52,7 +52,7 @@ def test_an_empty_env_reaches_neither_files_nor_the_caller(terms, tmp_path):
 
 
 def test_the_constructors_are_all_the_parts_of_a_model_and_nothing_else():
-    parts = {name for name in ng.__all__ if re.match("noise_|prior|fm_|Mesh", name)}
+    parts = {name for name in ng.__all__ if re.match("noise_(?!.*moments)|prior|fm_|Mesh", name)}
     parts |= {name for name in ng.ngme_model_types() if name in ng.__all__}
     helpers = {"ngme_noise", "ngme_prior", "ngme_ts_make_A", "compute_index_corr_from_map"}
     assert set(CONSTRUCTORS) == parts | helpers | {"control_f"}

@@ -27,6 +27,7 @@ def test_likelihood_is_the_dense_one_and_its_gradient_the_numerical_one(name):
         System(model.model),
         model.theta + np.random.default_rng(2).normal(0, 0.1, len(model.theta)),
     )
+    theta[[label.endswith("noise_sigma") for label in model.model.labels]] = 0  # 1 by definition
     found = likelihood(system, theta)
     assert found.value == pytest.approx(dense.loglik(model.model, theta), abs=1e-6)
     numerical = differences(lambda x: likelihood(system, x).value, theta, 1e-5)

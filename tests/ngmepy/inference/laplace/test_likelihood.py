@@ -23,6 +23,7 @@ def laid_out(name, family, **options):
     )
     theta = fit.theta + rng.normal(0, 0.1, len(fit.theta))
     theta[fit.model.at[fit.model.measurement.blocks["sigma"]]] = 0
+    theta[[label.endswith("noise_sigma") for label in fit.model.labels]] = 0  # 1 by definition
     return fit.model, theta
 
 
