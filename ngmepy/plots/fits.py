@@ -35,7 +35,9 @@ _NOISES_A_ROW = 3
 def _by_name(hline: Mapping[str, float], labels: list[str], prefix: str) -> dict[str, float]:
     lines = {}
     for key, value in hline.items():
-        label = key if key in labels else f"{prefix}{key}"
+        options = [label for label in labels if label in (key, f"{prefix}{key}")]
+        options = options or [label for label in labels if label.endswith(f".{key}")]
+        label = options[0] if len(options) == 1 else key
         lines[one_of(label, "parameter in hline", labels)] = float(value)
     return lines
 

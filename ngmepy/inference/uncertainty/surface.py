@@ -7,8 +7,8 @@ square of that density, which makes sd^2 / (sd^2 + s^2) uniform, with s the sd o
 residuals (Daniels 1999, Canadian Journal of Statistics 27). A prior that the user gave replaces the
 weak one.
 
-The fixed effects have a flat prior. In a Gaussian model they are integrated out, which gives the
-restricted likelihood (Harville 1974, Biometrika 61). In any other they are coordinates too.
+The fixed effects have a flat prior. With normal fields they are integrated out, which gives the
+restricted likelihood (Harville 1974, Biometrika 61).
 """
 
 import copy
