@@ -84,9 +84,10 @@ def likely_parents(fit: Fit) -> pd.DataFrame:
     with single_threaded_blas():
         intensity = model.intensity(model.anchor)
         parent, probability = intensity.parents()
-    found = parent != NO_PARENT
-    share = probability / np.maximum(1 - intensity.background, probability)
+    # Rounding can leave one parent with more than all the triggered rate, or that with nothing.
+    triggered = np.maximum(1 - intensity.background, probability)
+    share = probability / np.maximum(triggered, np.finfo(float).tiny)
     return events.assign(
-        parent=np.where(found, fit.data.rows[parent], NO_PARENT),
-        parent_probability=np.where(found, share * (1 - events["background"]), 0.0),
+        parent=np.where(parent == NO_PARENT, NO_PARENT, fit.data.rows[parent]),
+        parent_probability=share * (1 - events["background"]),
     )

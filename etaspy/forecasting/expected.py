@@ -25,6 +25,7 @@ _PARENTS = 20_000
 _LEAST_POINTS = 1000
 _NEGLIGIBLE = 1e-4  # a generation with this share of the total is the last
 _MOST_GENERATIONS = 2000  # enough for a branching ratio of 0.997
+_TAIL_STRETCH = 4.0  # so a tail that holds one event in 10,000 gets one point in twenty
 # A class of magnitudes acts through the one that has its mean productivity at this alpha.
 _USUAL_ALPHA = 2.0
 
@@ -57,7 +58,7 @@ def background_numbers(
 ) -> np.ndarray:
     """Return the expected number of background events in each cell, as a mean over the draws."""
     points = _background_points(background, process, 0, duration, grid.n_points, rng)
-    return grid.smooth(grid.tally(points.x, points.y, points.weights), points.weights[0])
+    return grid.smooth(grid.tally(points.x, points.y, points.weights))
 
 
 def _background_points(
@@ -74,15 +75,24 @@ def _background_points(
     return Points(draws, rng.uniform(start, end, n), x, y, weights)
 
 
+def _scattered(points: Points, kernels: Triggering, rng: np.random.Generator) -> Points:
+    """Move each point by its kernel, or half of them by a wider one, so as to map the far tail."""
+    wide = kernels._replace(q=1 + (kernels.q - 1) / _TAIL_STRETCH)
+    chosen = np.where(rng.random(len(wide.q)) < 1 / 2, wide.q, kernels.q)
+    x, y, near = scatter_about(points.x, points.y, kernels._replace(q=chosen), rng)
+    offsets = (x[near] - points.x[near], y[near] - points.y[near])
+    density = kernels.take(near).density(*offsets)
+    weights = points.weights[near] * 2 * density / (density + wide.take(near).density(*offsets))
+    return Points(points.draws[near], points.ts[near], x[near], y[near], weights)
+
+
 def _daughters(
     parents: Points, kernels: Triggering, start: float, end: float, rng: np.random.Generator
 ) -> Points:
     """Move each point on to a daughter between two times."""
     first = np.maximum(start - parents.ts, 0)
     lags = kernels.lag_quantile(first, end - parents.ts, rng.random(len(first)))
-    x, y, near = scatter_about(parents.x, parents.y, kernels, rng)
-    ts = np.minimum(parents.ts + lags, end)
-    return Points(parents.draws, ts, x, y, parents.weights).take(near)
+    return _scattered(parents._replace(ts=np.minimum(parents.ts + lags, end)), kernels, rng)
 
 
 def _daughters_of_known(
@@ -164,13 +174,11 @@ def expected_numbers(
     """Return the expected number from M0 in each cell, and each draw's share of them all."""
     background = background_numbers(grid, setting.background, process, duration, rng)
     by_draw = process.mu * duration / len(process)
-    triggered = np.zeros(len(grid))
-    heaviest = 0.0
+    triggered = np.zeros((2, len(grid)))
     for points in _triggered(process, setting, duration, grid.n_points, rng):
         triggered += grid.tally(points.x, points.y, points.weights)
         by_draw += np.bincount(points.draws, points.weights, len(process))
-        heaviest = max(heaviest, points.weights.mean())
-    return background + grid.smooth(triggered, heaviest), by_draw / by_draw.sum()
+    return background + grid.smooth(triggered), by_draw / by_draw.sum()
 
 
 def window_numbers(
@@ -181,12 +189,14 @@ def window_numbers(
     background = background_numbers(grid, model.background, model.process(theta), exposure, rng)
     intensities = model.intensities(theta)
     n = grid.n_points // len(intensities)
-    triggered = np.zeros(len(grid))
-    weights = []
+    triggered = np.zeros((2, len(grid)))
     for intensity in intensities:
-        weights.append(intensity.daughters.sum() / n / len(intensities))
         rows = evenly(intensity.daughters, n, rng)
-        origins = (model.sources.x[rows], model.sources.y[rows])
-        x, y, near = scatter_about(*origins, intensity.triggering.take(rows), rng)
-        triggered += grid.tally(x[near], y[near], np.full(near.sum(), weights[-1]))
-    return background + grid.smooth(triggered, float(np.mean(weights)))
+        sources = model.sources
+        weights = np.full(n, intensity.daughters.sum() / n / len(intensities))
+        parents = Points(
+            np.zeros(n, int), sources.t[rows], sources.x[rows], sources.y[rows], weights
+        )
+        points = _scattered(parents, intensity.triggering.take(rows), rng)
+        triggered += grid.tally(points.x, points.y, points.weights)
+    return background + grid.smooth(triggered)

@@ -147,33 +147,35 @@ class Grid:
         return int(np.clip(_POINTS_PER_CELL * len(self), *_POINTS))
 
     def tally(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Add up the `weights` of points in the plane by cell, without those outside the region."""
+        """Return the weight and the number of the points in each cell, as two rows."""
         lon, lat = self.region.from_km(x, y)
         inside = self.region.contains(lon, lat)
-        return np.bincount(self.index(lon[inside], lat[inside]), weights[inside], len(self))
+        cells = self.index(lon[inside], lat[inside])
+        totals = np.bincount(cells, weights[inside], len(self))
+        return np.stack([totals, np.bincount(cells, minlength=len(self))]).astype(float)
 
-    def smooth(self, totals: np.ndarray, unit: float) -> np.ndarray:
-        """Share out the `totals` of the cells that few points of about this weight fell in.
+    def smooth(self, tally: np.ndarray) -> np.ndarray:
+        """Return the weight in each cell, sharing out that of the cells with few points.
 
-        Each takes the mean density of the like cells about it, as far out as gives enough points.
-        The sum stays the same but for one more point, so no cell is left at 0.
+        Each of those takes the mean density of the like cells about it, as far out as gives enough
+        points. Their sum stays the same but for one more point, so none is left at 0.
         """
-        quiet = totals < _ENOUGH_POINTS * unit
-        if not quiet.any():
+        totals, n_points = tally
+        quiet = n_points < _ENOUGH_POINTS
+        if not quiet.any() or not n_points.any():
             return totals
-        points = self.image(quiet * totals / unit, elsewhere=0)
-        area = self.image(quiet * self.areas, elsewhere=0)
-        n_points = points.sum() + 1
-        density = np.full(points.shape, n_points / area.sum())
-        for doublings in reversed(range(int(math.log2(max(points.shape))))):
+        lightest = np.min(totals[n_points > 0] / n_points[n_points > 0])
+        total = totals[quiet].sum() + lightest
+        images = [self.image(quiet * values, 0) for values in (totals, n_points, self.areas)]
+        density = np.full(self.cover.shape, total / self.areas[quiet].sum())
+        for doublings in reversed(range(int(math.log2(max(self.cover.shape))))):
             sd = 2.0**doublings
-            near_points = ndimage.gaussian_filter(points, sd, mode="constant")
-            near_area = ndimage.gaussian_filter(area, sd, mode="constant")
+            weight, points, area = ndimage.gaussian_filter(images, (0, sd, sd), mode="constant")
             # A Gaussian mean is as precise as a plain one over 4 pi sd² cells.
-            enough = 4 * np.pi * sd**2 * near_points >= _ENOUGH_POINTS
-            density[enough] = near_points[enough] / near_area[enough]
-        shared = (density * area)[self.overlaps]
-        return np.where(quiet, unit * n_points * shared / shared.sum(), totals)
+            enough = 4 * np.pi * sd**2 * points >= _ENOUGH_POINTS
+            density[enough] = weight[enough] / area[enough]
+        shared = quiet * self.areas * density[self.overlaps]
+        return np.where(quiet, total * shared / shared.sum(), totals)
 
 
 def _cover(region: Region, lon_edges: np.ndarray, lat_edges: np.ndarray) -> np.ndarray:

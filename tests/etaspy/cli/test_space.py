@@ -1,0 +1,106 @@
+"""The commands with --space."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import etaspy
+from etaspy.catalogue.regions import distance_km
+from tests.etaspy.cli.test_cli import run
+from tests.etaspy.placed import CORNERS, REGION
+from tests.etaspy.plots.test_report import parsed
+
+pytestmark = pytest.mark.filterwarnings("default::etaspy.EtasWarning")
+POLYGON = "--polygon " + " ".join(f"{lon} {lat}" for lon, lat in CORNERS)
+PLAIN = "--space --M0 3 --kernel classic --background uniform --no-clean --seed 1"
+
+
+@pytest.fixture(autouse=True)
+def catalogue(tmp_path, monkeypatch, placed_events):
+    monkeypatch.chdir(tmp_path)
+    events = placed_events.query("ts < 100")
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(events["ts"], "D")
+    table = events[["magnitudes", "lon", "lat"]].assign(time=dates)
+    table.to_csv("events.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("place", "inside"),
+    [
+        (POLYGON, lambda e: REGION.contains(e["lon"], e["lat"])),
+        (
+            "--lon 179.5 -179.5 --lat -21 -20",
+            lambda e: e.eval("abs(lon) > 179.5 and -21 < lat < -20"),
+        ),
+        ("--around 180 -20 --radius 70", lambda e: distance_km(e["lon"], e["lat"], 180, -20) < 70),
+        ("", lambda e: np.ones(len(e), bool)),
+    ],
+)
+def test_the_options_of_place_give_the_region_and_the_rest_triggers(catalogue, place, inside):
+    assert run(f"fit events.csv {PLAIN} {place} -o fit.npz") == 0
+    data = etaspy.load_fit("fit.npz").data
+    assert len(data.ts) == len(catalogue)
+    assert data.inside.tolist() == np.asarray(inside(catalogue.sort_values("time"))).tolist()
+
+
+def test_a_saved_fit_gives_the_map_both_csep_files_and_a_catalogue(true_fit, tmp_path, capsys):
+    true_fit.save("fit.npz")
+    fit = etaspy.load_fit("fit.npz")
+    command = "forecast fit.npz --horizons 7 2 --magnitudes 3.5 4 --n-cat 50 --seed 1"
+    assert run(f"{command} --cell 0.5 -o rates.dat") == 0
+    assert "Region: the polygon with (lon, lat) corners (179, -21)" in capsys.readouterr().out
+    etaspy.forecast_map(fit, 2, 3.5, 0.5, 50, seed=1).to_csep("rates_here.dat")
+    assert run(f"{command} --catalogues -o listed.csv") == 0
+    etaspy.forecast(fit, 2, 50, seed=1).above(3.5).to_csep("listed_here.csv")
+    for name in "rates{}.dat", "listed{}.csv":
+        assert (tmp_path / name.format("")).read_text() == (
+            tmp_path / name.format("_here")
+        ).read_text()
+    assert run(f"{command} --cell 0.5 -o map.svg") == 0
+    assert "in 2 days from 2021-05-15" in (tmp_path / "map.svg").read_text("utf-8")
+    assert run("simulate fit.npz --space --T2 50 --seed 1 -o simulated.csv") == 0
+    expected = etaspy.forecast(fit, 50, 1, seed=1).fore_df[["ts", "lon", "lat"]] - [500, 0, 0]
+    np.testing.assert_allclose(pd.read_csv("simulated.csv")[["ts", "lon", "lat"]], expected)
+
+
+def test_the_report_has_its_maps(true_fit, tmp_path):
+    true_fit.save("fit.npz")
+    assert run("report fit.npz --n-cat 200 --cell 0.25 --seed 1 -o report.html") == 0
+    tags, text = parsed(tmp_path / "report.html")
+    assert sum(tag == "img" and each["alt"].startswith("Map") for tag, each in tags) == 4
+    cell = etaspy.forecast_map(true_fit, 7, cell=0.25, n_cat=200, seed=1).likeliest
+    words = " ".join(" ".join(text).split())
+    assert f"near lon {cell['lon']:g} and lat {cell['lat']:g}" in words
+    assert f"has a chance of {100 * cell['probability']:.2g}%" in words
+    assert f"{np.sum(~true_fit.data.inside)} lie outside the region" in words
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit events.csv --kernel classic", "--kernel needs --space"),
+        ("fit events.csv --space --lon 179 180", "one region"),
+        ("fit events.csv --space --polygon 0 0 1 0 1 1", "holds no events"),
+        ("fit events.csv --space --polygon 179 -21 180 -19 180 -21 179 -19", "crosses itself"),
+        ("fit events.csv --space --method inlabru", "has no space"),
+        ("fit gaps.csv --space", "1 event(s) lack lon or lat, the first at 2020-"),
+        ("fit bare.csv --space", "needs longitudes and latitudes"),
+        ("forecast events.csv -o map.png", "need --space"),
+        ("forecast events.csv --space --cell 1", "--cell is that of a map"),
+        ("forecast events.csv --space --catalogues", "give -o"),
+        ("forecast temporal.npz -o map.png", "is a temporal fit"),
+        ("report temporal.npz --cell 1 -o report.html", "fit with --space"),
+        ("simulate --space --T2 5", "needs a saved fit"),
+        ("simulate fit.npz --T2 5 --mu 1", "--mu has no meaning"),
+    ],
+)
+def test_errors_name_the_cause(line, message, catalogue, true_fit, calm_fit, capsys):
+    catalogue.assign(lon=catalogue["lon"].mask(catalogue.index == 3)).to_csv(
+        "gaps.csv", index=False
+    )
+    catalogue[["time", "magnitudes"]].to_csv("bare.csv", index=False)
+    true_fit.save("fit.npz")
+    calm_fit.save("temporal.npz")
+    assert run(line) == 1
+    assert message in capsys.readouterr().err
