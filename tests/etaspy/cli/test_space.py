@@ -96,7 +96,7 @@ def test_the_report_has_its_maps(true_fit, tmp_path):
     ],
 )
 def test_errors_name_the_cause(line, message, catalogue, true_fit, calm_fit, capsys):
-    catalogue.assign(lon=catalogue["lon"].mask(catalogue.index == 3)).to_csv(
+    catalogue.assign(lon=catalogue["lon"].mask(catalogue.index == catalogue.index[3])).to_csv(
         "gaps.csv", index=False
     )
     catalogue[["time", "magnitudes"]].to_csv("bare.csv", index=False)

@@ -146,12 +146,14 @@ def test_pycsep_loads_and_tests_both_kinds_across_180_degrees(true_fit, placed_e
         assert (ours.delta1, ours.delta2) == pytest.approx(theirs.quantile)
 
 
-def test_the_spatial_test_fails_events_in_the_wrong_place(placed_fit):
-    listed = etaspy.forecast(placed_fit, 0.02, 10_000, seed=1)
-    near = pd.DataFrame({"ts": [200.001, 200.005, 200.01], "magnitudes": 3.1, "lat": -20.25})
-    assert etaspy.spatial_test(listed, near.assign(lon=-179.95), 0.25).passed
+def test_the_spatial_test_fails_events_in_the_wrong_place(true_fit, placed_events):
+    shock = pd.DataFrame({"ts": [500.0], "magnitudes": 6.5, "lon": -179.9, "lat": -20.3})
+    fit = etaspy.advance(true_fit, pd.concat([placed_events, shock]), 500, clean=False)
+    listed = etaspy.forecast(fit, 1, 1000, Mmax=MMAX, seed=1)
+    near = pd.DataFrame({"ts": [500.1, 500.2, 500.3], "magnitudes": 3.1, "lat": -20.3})
+    assert etaspy.spatial_test(listed, near.assign(lon=-179.9), 0.25).passed
     assert not etaspy.spatial_test(listed, near.assign(lon=179.1), 0.25).passed
-    unforeseen = etaspy.spatial_test(listed, near.assign(lon=179.1), 0.0025)
+    unforeseen = etaspy.spatial_test(listed, near.assign(lon=179.1), 0.005)
     assert (unforeseen.observed, unforeseen.passed) == (-np.inf, False)
     assert etaspy.number_test(listed, near.assign(lon=170)).observed == 0
 
