@@ -36,7 +36,7 @@ def _agreement(name: str, results: Sequence[Result]) -> str:
     if n := sum(result.verdict == Verdict.DIFFERS for result in own):
         parts.append(f"[{n} difference{'s' * (n > 1)}](#deliberate-differences)")
     parts += [f"**fails** `{r.case.name}`" for r in own if r.verdict == Verdict.FAILED]
-    return "; ".join(parts) or f"not compared: {NOT_COMPARED.get(name, 'a later version')}"
+    return "; ".join(parts) or f"not compared: {NOT_COMPARED.get(name, 'no build to run')}"
 
 
 def _functions(names: Iterable[str], results: Sequence[Result]) -> str:
@@ -89,8 +89,7 @@ def text(results: Sequence[Result]) -> str:
         differ=verdicts[Verdict.DIFFERS],
         failures=f" Failing: {n}." if (n := verdicts[Verdict.FAILED]) else "",
         ngme2=_functions(ngme2, results),
-        later=_functions(filter(python_name, LATER), results),
-        absent=", ".join(f"`{name}`" for name in LATER if not python_name(name)),
+        later=_functions(LATER, results),
         etas=_functions(exports[ETAS], results),
         others=_functions(COVERED - ngme2 - exports[ETAS] - set(LATER), results),
         ngme2_faults=_differences(latent, fault=True),

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import name_rows
+from _fieldquake.warning import warn
+from ngmepy.errors import NgmeWarning
 from ngmepy.mesh.coordinates import Points, as_coordinates, signed_areas
 from ngmepy.mesh.triangle_tree import TriangleTree
 
@@ -162,6 +164,8 @@ def fm_mesh_1d(
     boundary: str | Sequence[str] | None = None,
     degree: int = 1,
     free_clamped: bool | Sequence[bool] = False,
+    *,
+    max_edge: object = None,
 ) -> Mesh1D:
     """Make a mesh whose nodes are the sorted distinct values of `loc`.
 
@@ -177,6 +181,8 @@ def fm_mesh_1d(
         Must be 1: the basis is piecewise linear.
     free_clamped : bool
         Has no meaning for a linear basis, here or in R.
+    max_edge
+        Has no effect, here or in R, and draws a warning.
 
     Returns
     -------
@@ -194,6 +200,8 @@ def fm_mesh_1d(
             f"boundary={boundary!r} is not available: choose 'neumann' or 'free'; "
             "for a cyclic walk give cyclic=True to rw1 or rw2"
         )
+    if max_edge is not None:
+        warn("max_edge adds no nodes to a line, here or in R; put them in loc", NgmeWarning)
     nodes = as_coordinates(loc, 1, "loc")
     if interval is not None:
         ends = as_coordinates(interval, 1, "interval")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from parity.cases import CASES
-from parity.functions import LATER, has_row, python_name
+from parity.functions import LATER, NOT_COMPARED, has_row, python_name
 from parity.page import PATH
 from parity.recordings import recorded
 
@@ -27,9 +27,11 @@ def test_a_new_export_would_have_no_row():
     assert not has_row("new_function")
 
 
-def test_later_functions_have_a_row_or_are_listed_as_absent():
-    assert [name for name in LATER if f"`{name}`" not in PAGE] == []
-    assert [name for name in LATER if name in ROWS] == list(filter(python_name, LATER))
+def test_each_later_function_has_a_row_and_a_counterpart_or_a_reason():
+    assert {name: ROWS.get(name) for name in LATER} == {
+        name: python_name(name) or "none" for name in LATER
+    }
+    assert [name for name in LATER if not python_name(name) and name not in NOT_COMPARED] == []
 
 
 def test_page_lists_the_differences_of_today():

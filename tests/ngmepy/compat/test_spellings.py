@@ -55,3 +55,8 @@ def test_a_prior_finds_a_fixed_effect_by_its_position():
 @pytest.mark.parametrize("name", sorted(set(TRANSFORMS) - {"null"}))
 def test_each_transform_has_its_inverse(name):
     assert ng.name2fun(name)(ng.name2fun(name, inv=True)(0.4)) == pytest.approx(0.4)
+
+
+def test_max_edge_on_a_line_adds_no_nodes_and_says_so():
+    with pytest.warns(ng.NgmeWarning, match="adds no nodes"):
+        assert ng.fm_mesh_1d([0, 5], max_edge=[1, 10]).n == 2
