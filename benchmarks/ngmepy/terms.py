@@ -79,7 +79,9 @@ def bym2(seed: int) -> dict[str, float]:
     graph = abs(x - x[:, None]) + abs(y - y[:, None]) == 1
     truth = {"sigma": 0.5, "mixing": (0.1, 0.5, 0.9)[seed % 3]}
     region = np.arange(SIDE**2)
-    field = ng.simulate(ng.f(region, ng.bym2(graph, None, *truth.values())), seed=rng)[0].to_numpy()
+    field = ng.simulate(
+        ng.f(region, ng.bym2(graph, None, truth["sigma"], truth["mixing"])), seed=rng
+    )[0].to_numpy()
     family = ("poisson", "normal")[seed % 2]
     if family == "poisson":
         response = rng.poisson(np.exp(2 + field))

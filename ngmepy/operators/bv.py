@@ -13,10 +13,11 @@ from _fieldquake.warning import warn
 from ngmepy.errors import NgmeWarning
 from ngmepy.formula import r_sorted
 from ngmepy.formula.r.printing import assignment
-from ngmepy.operators.base import Operator, Structure, side_by_side_free, sub_model
-from ngmepy.operators.domain import Domain, Sites
+from ngmepy.operators.base import Operator, Structure, as_operator, side_by_side_free, sub_model
+from ngmepy.operators.domain import Domain
 from ngmepy.operators.matern import matern, unit_variance_scale
 from ngmepy.operators.matrices import Matrix, eye, place
+from ngmepy.operators.sites import FittedMap, Sites
 from ngmepy.parameters import Block, scalar, spans
 from ngmepy.spec import specification
 
@@ -139,17 +140,23 @@ class _Bivariate(Operator):
             raise ValueError('sub_models must name two models, as in list(a = "ar1", b = "rw1")')
         return {name: sub_model(given[name], self.mesh) for name in r_sorted(given)}
 
+    def for_map(self, map: FittedMap) -> Operator:
+        given = self._fields()
+        if any(model.takes_tables for model in given.values()):
+            raise ValueError(
+                "a sub-model cannot be stated by a graph or a precision; give each field a term "
+                "of its own, with which_group="
+            )
+        plain = {name: model.for_map(map) for name, model in given.items() if not model.product}
+        changed = any(model is not given[name] for name, model in plain.items())
+        return as_operator(self, sub_models=given | plain) if changed else self
+
     def _parts(self, sites: Sites) -> dict[str, Structure]:
         """Lay the two sub-models out on the same nodes."""
         fields = self._fields()
         if any(model.product for model in fields.values()):
             raise ValueError(
                 "a sub-model cannot be a product; make the bivariate model a factor of tp"
-            )
-        if any(model.takes_tables for model in fields.values()):
-            raise ValueError(
-                "a sub-model cannot be stated by a graph or a precision; give each field a term "
-                "of its own, with which_group="
             )
         sites = replace(sites, integer=any(model.integer for model in fields.values()))
         parts = {name: model.build(sites) for name, model in fields.items()}

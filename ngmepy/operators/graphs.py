@@ -22,9 +22,10 @@ GraphLike: TypeAlias = Any
 SNAP = 1e-8
 """Polygons this share of the map's extent apart touch but for the rounding of their corners."""
 
+FEW_ISLANDS = 2
 MOST_ISLANDS = 0.2
-"""Where more than this share of the region numbers have no edge, the edges are of another map, or
-the numbers are codes with gaps."""
+"""Where more numbers have no edge than these few, and than this share of those that have, the edges
+are of another map, or the numbers are codes with gaps."""
 
 
 class Graph(NamedTuple):
@@ -77,8 +78,9 @@ def _of_matrix(matrix: Any, regions: ArrayLike | None, map: FittedMap) -> Graph:
     return Graph(adjacency, node_numbers(n, map.distinct, "regions") if names is None else names)
 
 
-def _joining(first: np.ndarray, second: np.ndarray, n: int) -> sparse.csr_array:
-    """Return the adjacency of these pairs of positions, however often each is listed."""
+def _joining(pairs: np.ndarray, n: int) -> sparse.csr_array:
+    """Return the adjacency of these pairs of positions, in columns, however often each is there."""
+    first, second = pairs
     apart = first != second
     counts = sparse.csr_array((np.ones(apart.sum()), (first[apart], second[apart])), (n, n))
     return sparse.csr_array((counts + counts.T) > 0, dtype=float)
@@ -107,7 +109,7 @@ def _of_edges(edges: pd.DataFrame, regions: ArrayLike | None, map: FittedMap) ->
         rows = np.flatnonzero(unknown.reshape(2, -1).any(axis=0))
         strays = listing(pd.unique(ends[unknown]))
         raise ValueError(f"regions lacks {strays}, which the edges have in {name_rows(rows)}")
-    return Graph(_joining(*positions.reshape(2, -1), len(names)), names)
+    return Graph(_joining(positions.reshape(2, -1), len(names)), names)
 
 
 def _with_numbered_islands(listed: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -116,16 +118,24 @@ def _with_numbered_islands(listed: np.ndarray, used: np.ndarray) -> np.ndarray:
     A list of edges cannot show an island, but a gap in the numbers does. One before the first or
     after the last edge shows only if the data, whose labels are `used`, hold every number.
     """
-    for known in [used, listed] if np.isin(listed, used).all() else [listed]:
-        if not (len(known) and np.char.isdecimal(known).all()):
-            continue
-        numbers = known.astype(float)
-        span = np.ptp(numbers) + 1
-        has_gaps = known is used and span > len(used)
-        if not has_gaps and span - len(listed) <= MOST_ISLANDS * span:
-            every = (int(numbers.min()) + np.arange(int(span))).astype(str)
-            return every if np.isin(listed, every).all() else listed
-    return listed
+    has_every_number = _numbers_between(used, 0) is not None and np.isin(listed, used).all()
+    most_islands = max(FEW_ISLANDS, MOST_ISLANDS * len(listed))
+    if has_every_number and len(used) - len(listed) <= most_islands:
+        return sorted_levels(used)[1]
+    of_edges = _numbers_between(listed, most_islands)
+    return listed if of_edges is None else of_edges
+
+
+def _numbers_between(labels: np.ndarray, most_gaps: float) -> np.ndarray | None:
+    """Return every number in the range of `labels`, if those are whole numbers with few gaps."""
+    if not (len(labels) and np.strings.isdecimal(labels).all()):
+        return None
+    numbers = [int(label) for label in labels]
+    every = range(min(numbers), max(numbers) + 1)
+    if every.stop - every.start - len(labels) > most_gaps:
+        return None
+    text = np.array([str(number) for number in every])
+    return text if np.isin(labels, text).all() else None  # "007" is a name, and not 7
 
 
 def _of_polygons(table: GraphLike, regions: ArrayLike | str | None, map: FittedMap) -> Graph:
@@ -144,7 +154,7 @@ def _of_polygons(table: GraphLike, regions: ArrayLike | str | None, map: FittedM
     region, names = pd.factorize(names[pieces.index])
     extent = np.ptp(shapely.total_bounds(polygons).reshape(2, 2), axis=0).max()
     pairs = shapely.STRtree(polygons).query(polygons, "dwithin", distance=SNAP * extent)
-    return Graph(_joining(*region[pairs], len(names)), names.astype(str))
+    return Graph(_joining(region[pairs], len(names)), names.astype(str))
 
 
 def _polygon_names(

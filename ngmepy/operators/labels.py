@@ -58,7 +58,7 @@ def matrix_names(matrix: object) -> np.ndarray | None:
     if not isinstance(matrix, pd.DataFrame):
         return None
     axes = [as_text(axis) for axis in matrix.axes if not _is_placeholder(axis)]
-    if len(axes) == 2 and not np.array_equal(*axes):
+    if len(axes) == 2 and not np.array_equal(axes[0], axes[1]):
         at = int(np.argmax(axes[0] != axes[1]))
         raise ValueError(
             f"row {at} of the matrix (counted from 0) is named {str(axes[0][at])!r}, but that "

@@ -150,7 +150,7 @@ class tp(Operator):
         return list(map(sub_model, (self.first, self.second), mesh_pair(self.mesh)))
 
     def for_map(self, map: FittedMap) -> "tp":
-        changes = {}
+        changes: dict[str, Any] = {}
         for name, own in zip(("first", "second"), map.pair(), strict=True):
             given = as_operator(getattr(self, name))
             plain = given.for_map(own)

@@ -46,19 +46,23 @@ class Call:
         """Return an error that marks this call in its formula."""
         return self.node.error(reason)
 
-    def matched(
-        self, positional: Sequence[str], by_name: Sequence[str] = ()
-    ) -> dict[str, Expression]:
-        """Return the arguments by name. As in R, unnamed ones fill the places that are left."""
-        known = [*positional, *by_name]
+    def named(self, known: Sequence[str]) -> dict[str, Expression]:
+        """Return the named arguments, which must be among those `known`."""
         for name, argument in self.kwargs.items():
             if name not in known:
                 advice = suggest(name, known)
                 raise argument.error(f"{self.node.value}() has no argument {name!r}; {advice}")
-        free = [name for name in positional if name not in self.kwargs]
+        return dict(self.kwargs)
+
+    def matched(
+        self, positional: Sequence[str], by_name: Sequence[str] = ()
+    ) -> dict[str, Expression]:
+        """Return the arguments by name. As in R, unnamed ones fill the places that are left."""
+        named = self.named([*positional, *by_name])
+        free = [name for name in positional if name not in named]
         if len(self.args) > len(free):
             raise self.error(f"{self.node.value}() is given too many arguments")
-        return dict(zip(free, self.args, strict=False)) | self.kwargs
+        return dict(zip(free, self.args, strict=False)) | named
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +78,7 @@ class Formula:
     latent : list of Call
         Its ``f()`` terms, in order.
     fixed : Terms
-        Everything else, for `FixedEffects.fit`.
+        Everything else: the bars, and the terms for `FixedEffects.fit`, smooths among them.
     """
 
     text: str

@@ -67,8 +67,7 @@ class SmoothCall(NamedTuple):
         covariates = [arg for tag, arg in zip(node.tags, node.args, strict=True) if tag is None]
         if not covariates:
             raise node.error("s() needs a covariate")
-        given = Call(node).matched([""] * len(covariates), _ARGUMENTS)
-        del given[""]
+        given = Call(node).named(_ARGUMENTS)
         by = given.pop("by", None)
         options = {name: argument.evaluate(scope) for name, argument in given.items()}
         options = {name: value for name, value in options.items() if not _is_unset(value)}

@@ -161,7 +161,7 @@ class Evaluator:
 
     def _call(self, node: Node) -> Value:
         function = self.function(node)
-        if getattr(function, "takes_tables", False):
+        if not isinstance(function, Builtin) and getattr(function, "takes_tables", False):
             return self._call_python(function, self._tables(node))
         items = self._items(node)
         if not isinstance(function, Builtin):

@@ -73,6 +73,14 @@ def test_a_barrier_field_has_the_precision_of_its_definition():
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
+def test_polygons_serve_inside_a_pair_of_fields_and_are_saved(tmp_path):
+    fields = "list(a=matern(barrier=land), b=matern(anisotropy=c(2, 10)))"
+    formula = f"y ~ f(~ east + north, model=bv_normal(mesh, {fields}))"
+    fit = ng.ngme(formula, DATA, control_opt=dense.GIVEN, group="g", env=ENV)
+    fit.save(tmp_path / "fit")
+    assert ng.load(tmp_path / "fit").llf == pytest.approx(dense.loglik(fit.model, fit.theta))
+
+
 def test_correlation_does_not_cross_a_barrier():
     mesh = ng.fm_mesh_2d(loc_domain=[[0, 0], [4, 0], [4, 3], [0, 3]], max_edge=0.25)
     shores = [[1.6, 1.0], [2.4, 1.0]]
