@@ -20,9 +20,10 @@ from ngmepy.inference.search.components import ComponentsObjective, has_only_com
 from ngmepy.inference.search.diagnosis import check_derivatives, check_response, naming_failures
 from ngmepy.inference.search.gaussian import GaussianSearch, highest
 from ngmepy.inference.search.group_noise import unequal_noise
-from ngmepy.inference.search.laplace import LaplaceObjective
+from ngmepy.inference.search.laplace import LaplaceObjective, LaplaceSearch
 from ngmepy.inference.search.sampled import SampledSearch, climb_from
-from ngmepy.inference.standardised import Estimate
+from ngmepy.inference.search.start import Guesses
+from ngmepy.inference.standardised import Estimate, fixed_entries
 from ngmepy.inference.uncertainty.analytic_surface import ExactSurface
 from ngmepy.inference.uncertainty.chain import Chain
 from ngmepy.inference.uncertainty.gaussian import GaussianLaw
@@ -166,7 +167,7 @@ class Laplace(_Climbing):
         self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
     ) -> Estimate:
         objective = self.objective(system, None, bar.update)
-        search = GaussianSearch(objective)
+        search = LaplaceSearch(objective)
         check_separation(objective.approximation, search.guesses.typical())
         return highest(search.climbs()).finish().estimate
 
@@ -237,7 +238,7 @@ def estimate(
     with naming_failures(model), progress(desc="ngme", unit=" steps") as bar:
         found = estimator.search(system, control, sweeps, rng, bar)
         with contextlib.suppress(np.linalg.LinAlgError):  # a check must not cost the fit
-            if note := unequal_noise(system, found.theta):
+            if note := unequal_noise(system, found):
                 found = found._replace(notes=(*found.notes, note))
         return centre_walks(system, found, estimator.working_model)
 
@@ -283,10 +284,28 @@ def refit(
 
 
 def corrected(system: System, found: Estimate, always: bool) -> tuple[Model, Estimate]:
-    """Return a Laplace fit, or its refit by expectation propagation if it is biased or `always`."""
-    model = system.model
+    """Return a Laplace fit, or its refit by expectation propagation if it is biased or `always`.
+
+    Where that has no maximum, the Laplace fit stays, with a note.
+    """
     if not (always or is_biased(system, found)):
-        return model, found
-    model = Model(replace(model.problem, approximation="ep"))
-    better = refit(System(model), found.theta, covariance=found.covariance).estimate
-    return model, better._replace(trace=np.vstack([found.trace, better.trace]))
+        return system.model, found
+    model = Model(replace(system.model.problem, approximation="ep"))
+    by_ep = System(model)
+    objective = LaplaceObjective(by_ep)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        if np.isfinite(objective.value(found.theta)):
+            climb = objective.climb(found.theta, None, found.covariance)
+        else:  # Laplace's method can make the fields many times too wide
+            guess = Guesses(model).typical()
+            climb = objective.climb(np.where(fixed_entries(model), found.theta, guess))
+        better = climb.finish().estimate
+        if not better.unsettled.any():
+            better = better._replace(trace=np.vstack([found.trace, better.trace]))
+            return model, centre_walks(by_ep, better, Propagation().working_model)
+    note = (
+        "these are Laplace's estimates, since the corrected likelihood has no maximum: the data "
+        "cannot tell the scale of the latent terms from the scatter of the response. Give their "
+        "sigma a prior, or use terms that more rows share"
+    )
+    return system.model, found._replace(notes=(*found.notes, note))

@@ -19,7 +19,10 @@ def is_biased(system: System, found: Estimate) -> bool:
     model = system.model
     if not (isinstance(model.problem.family, binomial) and model.latents and model.normal_fields):
         return False
-    return laplace_bias(system, found) > TOLERATED
+    try:
+        return laplace_bias(system, found) > TOLERATED
+    except np.linalg.LinAlgError:  # the two methods disagree so far that one fails
+        return True
 
 
 def laplace_bias(system: System, found: Estimate) -> float:

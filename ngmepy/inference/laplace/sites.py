@@ -16,7 +16,9 @@ from ngmepy.model.system import System
 from ngmepy.responses import ResponseRows
 
 _FEWEST_NODES = 8
-_MOST_DOUBLINGS = 5  # of that number
+_MOST_DOUBLINGS = 8  # of that number
+_REACH = 12.0  # sds; a tilted law has tails at most about twice as wide
+_WIDEST = 32.0  # the mean variance of eta; it is ten times that of the logistic law
 _VARIANCE_A_NODE = 1 / 16  # of eta; the logistic function is then integrated to about 1e-9
 _ROWS_AT_ONCE = 2048  # so that the work on them stays in the cache
 
@@ -64,7 +66,8 @@ class _Batch(NamedTuple):
 def _rule(n: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the nodes and the log weights of Gauss's rule for the standard normal law."""
     nodes, weights = roots_hermitenorm(n)
-    return nodes, np.log(weights / weights.sum())
+    kept = np.abs(nodes) < _REACH
+    return nodes[kept], np.log(weights[kept] / weights.sum())
 
 
 class Matcher:
@@ -84,7 +87,13 @@ class Matcher:
             self._batches.append(_Batch(rows, system.response.take(rows), own, total))
 
     def __call__(self, sites: Sites, variance: np.ndarray, values: Values) -> Match:
-        """Return the match for `sites` that are written about the mean of eta."""
+        """Return the match for `sites` that are written about the mean of eta.
+
+        Raises `numpy.linalg.LinAlgError` where the fields swamp the scatter of the response. The
+        likelihood is flat there, and the work has no bound.
+        """
+        if not variance.mean() < _WIDEST:
+            raise np.linalg.LinAlgError("the fields are too wide for quadrature")
         matched = np.empty((3, len(variance)))
         parts = []
         for batch in self._batches:

@@ -13,22 +13,25 @@ import numpy as np
 from ngmepy.inference.exact.likelihood import Likelihood, likelihood
 from ngmepy.inference.newton import positive
 from ngmepy.inference.search.climb import EXACT, Climb, Maximum, Objective
+from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
 
 _SHARP = 0.04  # errors of the log sds, below which the two informations give errors within 1%
 
 
+def is_random_intercept(latent: Latent) -> bool:
+    """Return whether a term's effects are independent, and its operator has no parameter."""
+    return not latent.structure.blocks and latent.K.pattern.size == latent.K.shape[1]
+
+
 def has_only_components(model: Model) -> bool:
     """Return whether a Gaussian model is several independent effects, each with one sd."""
-    is_diagonal = [
-        not latent.structure.blocks and latent.K.pattern.size == latent.K.shape[1]
-        for latent in model.latents
-    ]
+    crossed = len(model.latents) > 1 and all(map(is_random_intercept, model.latents))
     one_sd = all(list(rows.blocks) == ["sigma"] for rows in model.noises)
     varying = any(block.basis is not None for block in model.blocks[1:])
     with_priors = any(block.priors for block in model.blocks)
-    return len(is_diagonal) > 1 and all(is_diagonal) and one_sd and not (varying or with_priors)
+    return crossed and one_sd and not (varying or with_priors)
 
 
 class ComponentsObjective(Objective):

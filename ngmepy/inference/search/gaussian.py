@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ngmepy.inference.search.climb import Climb, Objective
+from ngmepy.inference.search.components import is_random_intercept
 from ngmepy.inference.search.start import (
     LEVELS,
     MIDDLE,
@@ -39,6 +40,7 @@ _MOST_NESTED = 4  # with more terms, the nested models are too many to search th
 _CLIMBS_PER_TERM = 2  # from starts that hold the terms apart
 _SHAPES_TRIED = 2  # for a term that is added
 _SHARP = 0.25  # standard errors, in large steps, below which terms cannot be trading roles
+_CLEAR = 0.5  # the same, for a random intercept, which has no shape to trade
 _WITHIN_REACH = 2.0  # a climb that stops on a curved ridge can have this much left to gain
 _CLOSELY = 1e-4  # what may be left to gain by the climbs that are within reach of the best
 
@@ -110,10 +112,15 @@ class GaussianSearch:
         """Add to `found` the climbs of the model with the terms `present`."""
         starts = self.most_likely(present)
         # With one term, or only variances to find, a maximum that is not flat is the only one.
-        simple = len(present) <= 1 or all(len(self.guesses.shapes(each)) == 1 for each in present)
+        shaped = [each for each in present if len(self.guesses.shapes(each)) > 1]
+        simple = len(present) <= 1 or not shaped
+        # Beside random intercepts, one term with a shape needs a second climb to agree.
+        nearly_simple = sum(not is_random_intercept(each) for each in present) == 1
         for start in starts[: max(_CLIMBS_PER_TERM * len(present), len(LEVELS))]:
             self._climb(start, present, found)
             if simple and _largest_error(found) < WEAK:
+                return found
+            if nearly_simple and _confirmed(found) and self._is_clear(highest(found)):
                 return found
             if simple and _confirmed(found):
                 break
@@ -126,6 +133,13 @@ class GaussianSearch:
             if len(present) > 1 and climb.value > highest(found).value - _WITHIN_REACH:
                 climb.ascend(_CLOSELY, [other for other in found if other is not climb])
         return found
+
+    def _is_clear(self, climb: Climb) -> bool:
+        """Whether a climb's errors are sharp, or those of random intercepts at least `_CLEAR`."""
+        intercepts = filter(is_random_intercept, self.model.latents)
+        lenient = [block for latent in intercepts for block in latent.blocks]
+        limits = [_CLEAR if block in lenient else _SHARP for block in climb.coordinates.owners]
+        return bool((climb.errors() < limits).all())
 
     def _grow(self, present: Terms, latent: Latent, found: list[Climb]) -> None:
         """Climb from the best fit without `latent`, and see that none worse than that is kept."""

@@ -14,6 +14,7 @@ from ngmepy.inference.exact.likelihood import Likelihood
 from ngmepy.inference.laplace import approximation
 from ngmepy.inference.newton import inverse, positive
 from ngmepy.inference.search.climb import Climb, Maximum, Objective
+from ngmepy.inference.search.gaussian import GaussianSearch, highest
 from ngmepy.inference.standardised import Estimate
 from ngmepy.model.system import System
 
@@ -26,6 +27,7 @@ _FINE = 0.01  # standard errors: the step of a forward difference
 _LONGEST_FINE = 1e-3  # and its limit in large steps, where the standard error is large
 _COARSENING = 30.0  # the factor on those steps for a second try, by central differences
 _ASYMMETRY = 0.03  # of the curvature, as a correlation, above which it is put down to rounding
+_NO_SCATTER = 0.01  # the share of the variance that is then left to the response
 _MOST_MEASURED = 50  # fixed effects; each costs an evaluation, so more keep the working curvature
 
 
@@ -58,6 +60,28 @@ class LaplaceObjective(Objective):
     def as_given(self, theta: np.ndarray) -> Likelihood:
         """Return the value and the gradient with the fixed effects as they are in `theta`."""
         return self._with_prior(partial(self.approximation.likelihood, theta))
+
+
+class LaplaceSearch(GaussianSearch):
+    """The search among the maxima, which also tries a response with next to no scatter.
+
+    A Gamma or beta response is close to normal only there. So where the fields can pass through
+    every observation, that is a hill of its own.
+    """
+
+    def climbs(self) -> list[Climb]:
+        found = super().climbs()
+        model = self.model
+        response = self.objective.system.response
+        assert response is not None
+        has_edges = response.family.discrete or response.family.edge(response.y).any()
+        is_free = any(block.free.any() for block in response.blocks.values())
+        if is_free and not has_edges and model.size >= len(response.y):
+            best = highest(found).theta
+            present = tuple(model.latents)
+            same = {latent: best[model.operator_span(latent)] for latent in present}
+            self._climb(self.guesses.start(same, _NO_SCATTER), present, found)
+        return found
 
 
 class LaplaceClimb(Climb):
