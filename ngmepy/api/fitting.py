@@ -175,7 +175,7 @@ def ngme(
             _start_from(model, check_fit(start))
         if control.estimation:
             with single_threaded_blas(), _naming_levels(scope, formula):
-                system = System(model)
+                system = System(model, compress=True)
                 found = estimate(system, control, sampling.n_gibbs_samples, rng)
                 if approximation != "laplace":
                     model, found = corrected(system, found, always=approximation == "ep")

@@ -151,6 +151,8 @@ class Point:
         system = self.system
         model = system.model
         total = system.constant_jacobian + np.log(self.scale).sum()
+        if system.n_silent:
+            total += system.n_silent * np.log(self.scale[system.data.start] / np.sqrt(2 * np.pi))
         total -= system.pair_rows.shape[1] * np.log(self._root)
         for latent in model.latents:
             total += latent.structure.logdet(self.theta[model.operator_span(latent)])
@@ -195,6 +197,8 @@ class Point:
             self._unwhiten(adjoint.gamma, system.pair_rows),
         )
         by_log_h = self._add_noise_scores(score, adjoint, by_scaled, jacobian)
+        if system.n_silent:
+            score[model.at[system.measurement.blocks["sigma"]]] -= jacobian * system.n_silent
         by_entry = by_scaled.B * self._entry_scale
         self._add_operator_scores(score, by_entry, by_log_h, jacobian)
         self._add_lift_scores(score, by_entry)

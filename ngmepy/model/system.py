@@ -17,6 +17,7 @@ from scipy import sparse
 from _fieldquake.arrays import ragged_range
 from ngmepy.linalg import Gram, Pattern, Product
 from ngmepy.linalg.gram import PRECISE, ROUGH
+from ngmepy.model.compression import compressed, is_worth_compressing
 from ngmepy.model.design import Design
 from ngmepy.model.levels import TIGHTNESS, FreeLevels
 from ngmepy.model.mixing import Mixing
@@ -38,6 +39,8 @@ class System:
         By default, every row with a response.
     targets : csr_array, optional
         Linear functions of W. They become the last rows, which carry no weight.
+    compress : bool
+        Allow rotated measurements (see `compression`), for a caller that reads no single row.
 
     Attributes
     ----------
@@ -45,6 +48,8 @@ class System:
         `Model.linear_y` less the offset, and the design matrix, in the observed rows.
     response : ResponseRows or None
         That of the observed rows, in which eta = linear_y - (B x - d).
+    n_silent : int
+        The measurements that a rotation has made zero, which have no rows.
     data, pins, targets : slice
         The rows of the measurements, of known fields and of the targets.
     noises : list
@@ -70,14 +75,19 @@ class System:
         model: Model,
         observed: np.ndarray | None = None,
         targets: sparse.csr_array | None = None,
+        compress: bool = False,
     ) -> None:
         problem = model.problem
         self.model = model
         self.observed = model.observed if observed is None else observed
         self.y = (model.linear_y - problem.offset)[self.observed]
         self.X = problem.X[self.observed]
+        A = model.design(self.observed)
+        if compress and is_worth_compressing(model, A, self.X):
+            A, self.X, self.y = compressed(A, self.X, self.y)
+        self.n_silent = len(self.observed) - len(self.y)
         self.X_transposed = self.X.T  # SciPy takes longer to make this than to multiply by it
-        self.measurement = model.measurement.take(self.observed)
+        self.measurement = model.measurement.take(self.observed[: len(self.y)])
         self.response = model.response.take(self.observed) if model.response else None
 
         pins, self.pinned = _pins(model)
@@ -90,7 +100,7 @@ class System:
             self.levels = levels
             self.constant_jacobian += levels.log_jacobian
 
-        self.data = slice(model.n_rows, model.n_rows + len(self.observed))
+        self.data = slice(model.n_rows, model.n_rows + len(self.y))
         self.pins = slice(self.data.stop, self.data.stop + pins.shape[0])
         self.targets = slice(self.pins.stop, None)
         self.noises: list[tuple[NoiseRows, Index]] = []
@@ -99,7 +109,7 @@ class System:
                 self.noises.append((rows, _compact(own.start + at)))
         self.noises.append((self.measurement, self.data))
 
-        below = [-model.design(self.observed), pins]
+        below = [-A, pins]
         if targets is not None:
             below.append(targets)
         self._stack(self._lower_pattern(sparse.vstack(below, "csr")))
@@ -110,7 +120,7 @@ class System:
     @cached_property
     def design(self) -> Design:
         """X, prepared for least squares."""
-        if self.observed is self.model.observed:
+        if self.observed is self.model.observed and not self.n_silent:
             return self.model.observed_design
         return Design(self.X, None if self.levels is None else self.levels.columns)
 

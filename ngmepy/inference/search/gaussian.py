@@ -14,6 +14,7 @@ import numpy as np
 
 from ngmepy.inference.search.climb import Climb, Objective
 from ngmepy.inference.search.components import is_random_intercept
+from ngmepy.inference.search.smoothness import other_hills
 from ngmepy.inference.search.start import (
     LEVELS,
     MIDDLE,
@@ -71,7 +72,10 @@ class GaussianSearch:
         found: list[Climb] = []
         if has_users_start(self.model):
             self._climb(self.users_start(), terms, found)
-        return self._search(terms, found)
+        self._search(terms, found)
+        for start in other_hills(highest(found), self.guesses):
+            self._climb(start, terms, found)
+        return found
 
     def users_start(self) -> np.ndarray:
         """Return the user's values, and the most likely guesses for the other parameters."""
@@ -127,8 +131,10 @@ class GaussianSearch:
         if _largest_error(found) < _SHARP:
             return found
         for latent in present:
-            if has_free_scale(self.model, latent):
-                self._grow(present, latent, found)
+            # Among variances alone, a sharp one has no rival value, and no role to trade.
+            is_in_doubt = not simple or not found or _error_of(latent, highest(found)) >= WEAK
+            if is_in_doubt and has_free_scale(self.model, latent):
+                self._grow(present, latent, found, search=not simple)
         for climb in sorted(found, key=lambda climb: -climb.value):
             if len(present) > 1 and climb.value > highest(found).value - _WITHIN_REACH:
                 climb.ascend(_CLOSELY, [other for other in found if other is not climb])
@@ -141,11 +147,14 @@ class GaussianSearch:
         limits = [_CLEAR if block in lenient else _SHARP for block in climb.coordinates.owners]
         return bool((climb.errors() < limits).all())
 
-    def _grow(self, present: Terms, latent: Latent, found: list[Climb]) -> None:
-        """Climb from the best fit without `latent`, and see that none worse than that is kept."""
+    def _grow(self, present: Terms, latent: Latent, found: list[Climb], search: bool) -> None:
+        """Climb from the best fit without `latent`, and see that none worse than that is kept.
+
+        That fit has a `search` of its own, or else is one climb from the best so far.
+        """
         others = tuple(each for each in present if each is not latent)
         with contextlib.suppress(np.linalg.LinAlgError):
-            if len(present) <= _MOST_NESTED:
+            if not (others and found) or (search and len(present) <= _MOST_NESTED):
                 nested = self._nested(others)
             else:
                 nested = self._without(highest(found).theta, others)
@@ -212,6 +221,12 @@ def _confirmed(climbs: list[Climb]) -> bool:
 def _largest_error(climbs: list[Climb]) -> float:
     """Return the largest standard error at the highest climb, in large steps."""
     return float(highest(climbs).errors().max(initial=0)) if climbs else np.inf
+
+
+def _error_of(latent: Latent, climb: Climb) -> float:
+    """Return the largest standard error among the parameters of a term, in large steps."""
+    is_own = [block in latent.blocks for block in climb.coordinates.owners]
+    return float(climb.errors()[is_own].max(initial=0))
 
 
 def _apart(guesses: Guesses, present: Terms) -> Iterator[np.ndarray]:

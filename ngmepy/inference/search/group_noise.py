@@ -52,7 +52,7 @@ def unequal_noise(system: System, found: Estimate) -> str | None:
     if _ratio(sds) < _WORTH_SAYING:
         return None
     if min(_ratio(spreads), _ratio(sds)) < _OTHER_UNITS:
-        inflation = max((_kurtosis(system, theta, codes) - 1) / 2, 1)
+        inflation = max((_kurtosis(System(model), theta, codes) - 1) / 2, 1)
         statistic = 2 * (value - _limit(system).value(theta)) / inflation
         if chdtrc(len(names) - 1, max(statistic, 0)) > _LEVEL:
             return None
