@@ -1,5 +1,6 @@
 """From the response, `family=`, `weights=` and `offset=` to what a `Problem` holds of them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -170,20 +171,18 @@ def _check_variation(y: np.ndarray, family: Response) -> None:
         )
 
 
-def hurdle_parts(problem: Problem, family: delta_gamma) -> tuple[Problem, Problem]:
-    """Return the problems of presence and of the positive values."""
+def hurdle_parts(problem: Problem, family: delta_gamma) -> Iterator[Problem]:
+    """Yield the problem of presence, and then that of the positive values.
+
+    The second is checked only when it is needed, as a fit of the first names its faults better.
+    """
     presence, positive = family.parts()
     is_present, amount = family.split(problem.y)
     _check_variation(is_present, presence)
+    no_offset = np.zeros(len(amount))
+    yield replace(problem, y=is_present, family=presence, offset=no_offset, uses_offset=False)
     try:
         check_full_rank(problem.X[~np.isnan(amount)], problem.columns)
     except ValueError as error:
-        raise ValueError(
-            f"in the rows with a positive response, {error}. A level of a factor with only zeros "
-            "does that; merge or drop it, or make it a random effect"
-        ) from None
-    no_offset = np.zeros(len(amount))
-    return (
-        replace(problem, y=is_present, family=presence, offset=no_offset, uses_offset=False),
-        replace(problem, y=amount, family=positive),
-    )
+        raise ValueError(f"in the rows with a positive response, {error}") from None
+    yield replace(problem, y=amount, family=positive)

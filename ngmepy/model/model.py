@@ -14,7 +14,7 @@ from ngmepy.model.problem import Problem
 from ngmepy.model.rows import NoiseRows, Values
 from ngmepy.noise.families import noise_normal
 from ngmepy.operators.matrices import Matrix, constant, eye, place
-from ngmepy.parameters import Block, differentiate, natural, spans
+from ngmepy.parameters import Block, LogDensity, differentiate, natural, spans
 from ngmepy.parameters.priors import attach, log_prior
 from ngmepy.responses import Response, ResponseRows
 
@@ -188,7 +188,7 @@ class Model:
         gradient = np.zeros(len(theta))
         for block, at in self.at.items():
             if block.priors and not block.tie:
-                value, gradient[at] = differentiate(partial(log_prior, block), theta[at])
+                value, gradient[at] = _log_prior(block, theta[at])
                 total += float(value)
         return total, gradient
 
@@ -256,6 +256,26 @@ class Model:
             if latent.structure.Z is not None:  # otherwise the levels act through `Latent.K`
                 parts.append((first_node, self.level_columns[k].start, constant(latent.free)))
         return place(parts, (self.nodes[-1].stop, self.size))
+
+
+def _log_prior(block: Block, theta: np.ndarray) -> tuple[np.ndarray | float, np.ndarray]:
+    """Return the log prior of one block and its gradient, in linear time for the fixed effects."""
+    first = block.priors[0]
+    if block.role != "beta" or (first and first.target == "field"):
+        return differentiate(partial(log_prior, block), theta)
+    total = 0.0
+    gradient = np.zeros(len(theta))
+    for prior in filter(None, dict.fromkeys(block.priors)):
+        own = np.array([each is prior for each in block.priors])
+        # Each value has a density of its own, so moving them all at once gives every slope.
+        values, slopes = differentiate(partial(_shifted, prior, theta[own]), np.zeros(1))
+        total += values.sum()
+        gradient[own] = slopes[0]
+    return total, gradient
+
+
+def _shifted(prior: LogDensity, theta: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return prior.log_density(theta + shift)
 
 
 def _measurement(problem: Problem) -> Measurement:

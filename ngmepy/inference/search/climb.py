@@ -58,6 +58,8 @@ class Objective:
         A mask of entries of theta that no climb moves.
     tick : callable, optional
         Called at each evaluation.
+    profile : bool
+        False makes the fixed effects coordinates like any others.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Objective:
         system: System,
         held: np.ndarray | None = None,
         tick: Callable[[], object] = lambda: None,
+        profile: bool = True,
     ) -> None:
         self.system = system
         self.model = model = system.model
@@ -73,7 +76,7 @@ class Objective:
         self.held = np.zeros(len(model.labels), bool) if held is None else held.copy()
         free = model.beta.free
         partly_held = (free & self.held[self.beta]).any()
-        self.profiled = bool(free.any() and not partly_held and not model.beta.priors)
+        self.profiled = bool(profile and free.any() and not partly_held and not model.beta.priors)
         self.held[self.beta] |= self.profiled
 
     def climb(

@@ -21,7 +21,8 @@ from ngmepy.model.system import System
 _AT_TOP = 1e-6  # the log-likelihood left to gain at the end, 0.0014 standard errors away
 _STILL_VALID = 0.01  # large steps, within which a measured curvature is kept
 _SETTLED = 1e-3  # a shortfall this large is 0.05 standard errors
-_MOST_TILTS = 100  # each leaves under a tenth of the shortfall, unless the effects run away
+_USUAL_TILTS = 8  # each leaves under a tenth of the shortfall, unless the fields are very wide
+_MOST_TILTS = 100  # for fixed effects that are too many to become coordinates instead
 _LEAST_SHARE = 0.1  # of a correction to the tilt; less shows that only rounding is left
 _FINE = 0.01  # standard errors: the step of a forward difference
 _LONGEST_FINE = 1e-3  # and its limit in large steps, where the standard error is large
@@ -39,8 +40,9 @@ class LaplaceObjective(Objective):
         system: System,
         held: np.ndarray | None = None,
         tick: Callable[[], object] = lambda: None,
+        profile: bool = True,
     ) -> None:
-        super().__init__(system, held, tick)
+        super().__init__(system, held, tick, profile)
         self.approximation = approximation(system)
 
     def climb(
@@ -98,7 +100,9 @@ class LaplaceClimb(Climb):
     ) -> None:
         self._tilt = np.zeros(len(objective.model.beta))
         self._tilt_share = 1.0
-        self._tilts = 0
+        self._is_few = len(self._tilt) <= _MOST_MEASURED
+        self._tilts_left = _USUAL_TILTS if self._is_few else _MOST_TILTS
+        self._held = objective.held if held is None else objective.held | held
         self._beta_root: np.ndarray | None = None
         super().__init__(objective, start, held, covariance=covariance)
 
@@ -108,7 +112,7 @@ class LaplaceClimb(Climb):
     def _correct_tilt(self) -> None:
         """Try a better tilt, and take a smaller share of the correction next time if it fails."""
         assert self.here.beta_score is not None
-        self._tilts += 1
+        self._tilts_left -= 1
         before = self._tilt
         self._tilt = before + self._tilt_share * self.here.beta_score
         try:
@@ -124,7 +128,7 @@ class LaplaceClimb(Climb):
 
     def ascend(self, tolerance: float, known: Sequence[Climb] = ()) -> "LaplaceClimb":
         while not self._has_joined(known):
-            can_tilt = self._tilt_share >= _LEAST_SHARE and self._tilts < _MOST_TILTS
+            can_tilt = self._tilt_share >= _LEAST_SHARE and self._tilts_left > 0
             shortfall = self.here.shortfall if can_tilt else 0.0
             if self._can_gain(max(tolerance, shortfall)):
                 self._step()
@@ -136,6 +140,8 @@ class LaplaceClimb(Climb):
 
     def finish(self, errors: bool = True) -> Maximum:
         self.ascend(_AT_TOP)
+        if self.here.shortfall > _AT_TOP and self._is_few:
+            return self._with_effects_as_coordinates().finish(errors)
         while errors:
             measured_at = self.x
             self._measure_jointly()
@@ -146,6 +152,13 @@ class LaplaceClimb(Climb):
                 self.curvature = measured
                 break
         return Maximum(self.value, self._estimate())
+
+    def _with_effects_as_coordinates(self) -> "LaplaceClimb":
+        """Return a climb from here that needs no tilt."""
+        held = self._held.copy()
+        held[self.objective.beta] = False
+        plain = LaplaceObjective(self.objective.system, held, self.objective.tick, profile=False)
+        return plain.climb(self.theta)
 
     def _estimate(self) -> Estimate:
         found = super()._estimate()

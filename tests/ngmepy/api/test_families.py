@@ -183,7 +183,8 @@ def test_binary_data_with_many_rows_an_effect_keep_the_laplace_approximation():
 def test_a_correction_with_no_maximum_is_reported():
     y = np.repeat(np.random.default_rng(1).random(60) < 0.5, 3)
     with pytest.warns(ng.NgmeWarning, match="the corrected likelihood has no maximum"):
-        ng.ngme("y ~ (1 | g)", {"y": y, "g": np.arange(180) // 3}, "binomial")
+        fit = ng.ngme("y ~ (1 | g)", {"y": y, "g": np.arange(180) // 3}, "binomial")
+    assert fit.converged and fit.model.problem.approximation == "laplace"
 
 
 def test_a_hurdle_is_its_two_parts_and_only_the_amount_has_the_offset():
@@ -268,5 +269,5 @@ def test_a_steep_effect_is_not_separation():
 def test_a_walk_that_sees_only_zeros_is_named():
     d = counts().assign(t=np.arange(240) % 120, half=np.arange(240) // 120)
     d.loc[d.half == 1, "y"] = 0
-    with pytest.raises(ValueError, match="level or slope of a walk.*rows 120, 121"):
+    with pytest.raises(ValueError, match=r"level or slope of a walk.*rows 120, 121"):
         ng.ngme("y ~ f(t, model=rw1())", d, "poisson", replicate="half")
