@@ -57,7 +57,10 @@ def _random_effects(grouping: Grouping, scope: Scope, n_rows: int) -> Term:
     effects, levels = RandomEffects.fit(grouping, scope, n_rows)
     model = grouped([block.names for block in effects.blocks])
     sources = {"map": {"random_effects": effects.to_dict()}}
-    return Term(tuple(levels), model, "normal", grouping.name, sources=sources)
+    name = (
+        "(noise)" if grouping.name == "noise" else grouping.name
+    )  # the measurements have that one
+    return Term(tuple(levels), model, "normal", name, sources=sources)
 
 
 def _penalised_parts(encoding: Smooth) -> Iterator[Term]:

@@ -63,10 +63,13 @@ class _Areal(Operator):
     graph: GraphLike
     regions: ArrayLike | str | None
     scale_model: bool
+    constr: bool
 
     def for_map(self, map: FittedMap) -> Self:
         if self.graph is None:
             raise TypeError(f"{type(self).__name__}() needs a graph")
+        if not self.constr:
+            raise ValueError("constr = FALSE is not supported: the intercept carries the level")
         adjacency, regions = read_graph(self.graph, self.regions, map)
         if not adjacency.nnz:
             raise ValueError("no two regions of the graph are neighbours")
@@ -118,6 +121,8 @@ class besag(_Areal):
         The typical standard deviation; 1 in a simulation, and chosen from the data to start a fit.
     scale_model : bool
         False leaves u unscaled, as INLA does by default, so that sigma depends on the graph.
+    constr : bool
+        INLA's name for the sum to zero, which must hold.
 
     Returns
     -------
@@ -144,6 +149,7 @@ class besag(_Areal):
     regions: ArrayLike | str | None = None
     sigma: float | None = None
     scale_model: bool = True
+    constr: bool = True
 
     def build(self, sites: Sites) -> Structure:
         blocks = [sigma_block(self.sigma)]
@@ -156,7 +162,7 @@ class bym2(_Areal):
 
     Parameters
     ----------
-    graph, regions, sigma, scale_model
+    graph, regions, sigma, scale_model, constr
         As for `besag`.
     mixing : float, optional
         The share of the variance that is spatial, strictly between 0 and 1; by default one half.
@@ -177,6 +183,7 @@ class bym2(_Areal):
     sigma: float | None = None
     mixing: float | None = None
     scale_model: bool = True
+    constr: bool = True
 
     def build(self, sites: Sites) -> Structure:
         logit = None

@@ -85,6 +85,8 @@ class Smooth:
         with marking(call.node):
             if len(by.names) > (1 if is_numeric else MAX_LEVELS):
                 raise ValueError(f"by is one covariate, or a factor of at most {MAX_LEVELS} levels")
+            if not inputs.by[observed].nnz:
+                raise ValueError("by is 0 in every row")
             k = call.size(_count_distinct(points))
             basis = learn_basis(call.family, points, k, call.orders(), call.knots(), not is_numeric)
 

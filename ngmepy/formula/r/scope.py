@@ -149,6 +149,8 @@ class Scope:
         return f"in the data, {suggest(name, columns)}" if columns else "pass it in the data or env"
 
     def _advice_on_function(self, name: str) -> str:
+        if name == "s":
+            return "a smooth is a term of its own in the main formula, and takes groups in by="
         known = [*self.functions, *BUILTINS, *self._own_names(callables=True)]
         return self._nearest(name, known) or "pass it in env, or compute a column beforehand"
 

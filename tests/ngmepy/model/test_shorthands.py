@@ -52,6 +52,10 @@ def test_a_level_is_the_same_as_an_integer_a_float_or_text():
     assert means[0] == means[1] == means[2] != means[3]
 
 
+def test_a_factor_may_have_the_name_of_the_measurement_noise():
+    assert given("(1 | noise)", DATA.assign(noise=DATA.day)).llf == given("(1 | day)").llf
+
+
 def test_nested_levels_with_colons_stay_apart():
     data = pd.DataFrame({"a": ["p:q", "p"] * 3, "b": ["r", "q:r"] * 3, "y": range(6)})
     assert given("(1 | a:b)", data).latent("a:b").structure.domain.n == 2
@@ -137,6 +141,8 @@ def test_a_walking_slope_does_not_depend_on_the_unit_of_its_covariate():
         ("s(x, bs='fs')", 'bs = "fs" is not supported'),
         ("s(x, bs='tq')", "unknown bs"),
         ("s(day, bs='re')", "needs a factor"),
+        ("s(x, by=I(0 * x))", "by is 0 in every row"),
+        ("(s(x) | day)", "a smooth is a term of its own"),
         ("s(x, sp=1)", "does not take sp"),
         ("s(x, fx=TRUE)", "does not take fx"),
         ("s(x, id=1)", "does not take id"),

@@ -139,6 +139,7 @@ def test_the_last_numbered_region_may_be_an_island():
         ("id, besag(graph)", shapely.centroid(POLYGONS), "no polygon in its rows 0, 1"),
         ("id, besag(graph)", "map.adj", "read the file first"),
         ("id, besag(graph), noise_nig()", ADJACENCY, "takes no noise="),
+        ("id, model='besag', graph=graph, constr=FALSE", ADJACENCY, "constr = FALSE is not"),
         ("id, bym2(graph, mixing=1)", ADJACENCY, "strictly between 0 and 1"),
         ("id, precision(graph)", np.diag(ADJACENCY.sum(0)) - ADJACENCY, "not positive definite"),
         ("id, precision(graph)", np.eye(12) + ADJACENCY, "not positive definite"),
