@@ -189,7 +189,7 @@ class FittedModel(Results):
             Its standard error.
         """
         rng = np.random.default_rng(self.seed if seed is None else seed)
-        system = System(self.model)
+        system = System(self.model, compress=True)
         with single_threaded_blas():
             estimator = estimator_of(self.model)
             return estimator.log_likelihood(system, self.theta, whole(sweeps, "sweeps"), rng)

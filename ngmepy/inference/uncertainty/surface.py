@@ -90,7 +90,7 @@ class Surface:
         self, model: Model, estimate: Estimate, unit_free: bool, held: np.ndarray | None = None
     ) -> None:
         self.model = model
-        self.system = System(model)
+        self.system = System(model, compress=True)
         centre = _prior_centre(model, estimate.theta)
         self.coordinates = Coordinates(model, centre, held, unit_free=unit_free)
         self.estimate = in_unit_free_form(self.coordinates.mixings, estimate)

@@ -29,7 +29,7 @@ class Targets:
         rows = A
         if A.shape[0] > _ROWS_A_NODE * A.shape[1] > 0:
             rows, self._expand = _by_pairs_of_nodes(A)
-        self.system = System(model, observed, rows if A.nnz else None)
+        self.system = System(model, observed, rows if A.nnz else None, compress=True)
 
     def value(self, effects: Effects) -> np.ndarray:
         """Return A W + X beta."""
