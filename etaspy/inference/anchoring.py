@@ -30,6 +30,7 @@ _LAST_GAIN = 2e-3
 _LAST_SHARE = 2e-3
 _MOST_STEPS = 60
 _LONGEST_MOVE = 1.0  # of any coordinate in a step
+_TRUSTED_MOVE = 3.0  # and in a climb; farther off, a sample says little of the likelihood
 _SHORTENING = 0.25
 _SHORTEST_STEP = 1e-3
 _BEND_STEP = 1e-3  # of a second difference of the terms that belong to no one event
@@ -84,6 +85,7 @@ def _climb(
     """Climb by the quasi-Newton method BFGS; return the top and the gain."""
     here = _slope(model, likelihood, scale, x)
     start = here.value
+    anchor = x
     if not np.isfinite(start):
         raise ValueError("the likelihood is zero at the start: an event has no possible cause")
     curvature = _first_curvature(model, scale, x, here)
@@ -91,7 +93,8 @@ def _climb(
     for _ in range(_MOST_STEPS):
         step = np.linalg.solve(curvature, here.gradient)
         enough = max(_LAST_GAIN, _LAST_SHARE * (here.value - start))
-        if here.gradient @ step / 2 < enough or length < _SHORTEST_STEP:
+        strayed = np.abs(x - anchor).max() > _TRUSTED_MOVE
+        if here.gradient @ step / 2 < enough or length < _SHORTEST_STEP or strayed:
             break
         step *= length / max(1, np.abs(step).max() / _LONGEST_MOVE)
         there = _slope(model, likelihood, scale, x + step)
