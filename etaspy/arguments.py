@@ -12,6 +12,7 @@ from _fieldquake.names import suggest
 
 PARAMETERS = ("mu", "K", "alpha", "c", "p")
 EVENT_COLUMNS = ("ts", "magnitudes")
+PLACED_COLUMNS = (*EVENT_COLUMNS, "lon", "lat")
 
 # Sizes at which the arrays of a fit, and a table of samples, take a few gigabytes.
 MAX_EVENTS = 20_000_000

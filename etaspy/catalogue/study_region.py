@@ -137,7 +137,8 @@ class Region:
 
         if self.geographic:
             lon = east_of(lon, self.outline.bounds[0])
-        return shapely.intersects_xy(self.outline, lon, lat)
+        # shapely prepares a geometry in place, which threads must not do to one that they share.
+        return shapely.intersects_xy(shapely.from_wkb(self.outline.wkb), lon, lat)
 
     def contains_km(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Flag the places in the plane that lie in the region."""

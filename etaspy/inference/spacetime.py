@@ -7,7 +7,7 @@ import numpy as np
 from _fieldquake.checks import Seed, flag, one_of, whole
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
-from etaspy.arguments import EVENT_COLUMNS, Table, as_frame
+from etaspy.arguments import PLACED_COLUMNS, Table, as_frame
 from etaspy.catalogue.regions import Polygon
 from etaspy.catalogue.study_region import Region, region_for
 from etaspy.inference.anchoring import Scale, anchored
@@ -26,7 +26,6 @@ from etaspy.models.temporal.generic_prior import GenericPrior, generic_prior
 _PRIOR_CURVATURE = 1.0  # on the internal scale
 _LEAST_CURVATURE = 0.5  # no direction gets much more room than the prior has
 _DEGREES = 30.0  # of the first proposal; in so many dimensions heavier tails waste most points
-_START_BACKGROUND = 0.3  # as a share of the events
 
 
 class _AnchoredPool(LeanPool):
@@ -42,18 +41,6 @@ def _outline(top: Maximum) -> Mixture:
     sizes, axes = np.linalg.eigh(top.curvature)
     factor = np.linalg.cholesky(axes / np.maximum(sizes, _LEAST_CURVATURE) @ axes.T)
     return Mixture(np.ones(1), top.x[None], factor[None], np.array([_DEGREES]))
-
-
-def _start(model: SpaceTimeModel) -> np.ndarray:
-    """Return the centre of the prior, but with a background that suits the number of events."""
-    data = model.data
-    z = np.zeros((2, len(model.names)))
-    if data.n_scored:
-        z[1, 0] = 1
-        centre, one_up = np.log(model.to_parameters(z)[:, 0])
-        wanted = np.log(_START_BACKGROUND * data.n_scored / (data.T2 - data.T1))
-        z[0, 0] = np.clip((wanted - centre) / (one_up - centre), -3, 3)
-    return z[0]
 
 
 @checked_keywords
@@ -131,7 +118,7 @@ def Spatiotemporal_ETAS(
     one_of(background, "background", BACKGROUNDS)
     prior = generic_prior(regime)
     ess = whole(ess, "ess", *ESS_RANGE)
-    frame = as_frame(total_data, (*EVENT_COLUMNS, "lon", "lat"), "total_data")
+    frame = as_frame(total_data, PLACED_COLUMNS, "total_data")
     data = observe(
         frame,
         M0,
@@ -154,7 +141,7 @@ def Spatiotemporal_ETAS(
         temporal = GenericModel.of(data.nearby(), prior, is_auto(completeness), held_beta)
         model = SpaceTimeModel.of(data, temporal, kernel, background)
         scale = Scale(model.to_parameters, model.log_prior, _PRIOR_CURVATURE)
-        model, top = anchored(model, scale, _start(model))
+        model, top = anchored(model, scale, model.starts()[0, 0])
 
         def start(log_posterior: Batched, rng: np.random.Generator) -> _AnchoredPool:
             return _AnchoredPool(log_posterior, _outline(top), data.n_scored, rng)

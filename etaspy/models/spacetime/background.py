@@ -33,14 +33,14 @@ _GAUSSIAN_SCALE = float(np.sqrt(2 * _GAUSSIAN_Q))
 
 # None is the uniform map. The Gaussian one is that of R's ETAS.
 _MAPS = {
-    "adaptive": (None, Smoother(3, 0.5, 0.02, 1.5), Smoother(20, 1.0, 0.1, 1.5)),
+    "adaptive": (None, Smoother(2, 0.45, 0.01, 1.5), Smoother(12, 0.8, 0.05, 1.5)),
     "uniform": (None,),
     "gaussian": (Smoother(5, _GAUSSIAN_SCALE, 0.05 * KM_PER_DEGREE, _GAUSSIAN_Q),),
 }
 # A fitted event sees the adaptive maps without the events this close in time, or within this
 # share of the catalogue's span. Its own cluster would otherwise pass for lasting background.
-_LEFT_OUT_DAYS = 180.0
-_LEFT_OUT_SHARE = 0.125
+_LEFT_OUT_DAYS = 365.0
+_LEFT_OUT_SHARE = 0.25
 _UNIFORM_EVENTS = 1.0  # spread over each adaptive map, which is then defined without any event
 _QUALITY = 8  # gives the maps to about 1%
 _RAYS = 100_000  # in all, and within the range below for each kernel

@@ -84,11 +84,11 @@ class Rays:
         starts = np.r_[0, np.concatenate(sizes).cumsum()]
         return cls(np.concatenate(inside), starts, np.vstack(crossings))
 
-    def shares(self, packed: np.ndarray, s: np.ndarray, first: int = 0) -> np.ndarray:
+    def shares(self, packed: np.ndarray, first: int = 0) -> np.ndarray:
         """Return the share in the region of the `packed` kernels from source `first` on."""
         starts = self.starts[first : first + len(packed) + 1]
-        lost = sum_crossings(packed, starts, self.crossings) / s
-        return self.inside[first : first + len(packed), None] - lost
+        lost = sum_crossings(packed, starts, self.crossings)
+        return np.maximum(self.inside[first : first + len(packed), None] - lost, 0)
 
 
 def region_shares(
@@ -99,5 +99,5 @@ def region_shares(
     for part in chunks(counts):
         own = triggering.take(np.arange(part.start, part.stop))
         rays = Rays.cast(region, origins[part], own, counts[part])
-        shares.append(rays.shares(own.packed()[:, :, None].copy(), own.s[:, None])[:, 0])
-    return np.clip(np.concatenate(shares), 0, 1)
+        shares.append(rays.shares(own.packed()[:, :, None].copy())[:, 0])
+    return np.concatenate(shares)

@@ -43,6 +43,33 @@ def earlier_neighbours(
     return nearest
 
 
+@kernel(fastmath={"nnan", "nsz", "reassoc"})
+def least_proximity(
+    t: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    scale: np.ndarray,
+    floor: float,
+    ends: np.ndarray,
+    first: int,
+    memory: int,
+) -> np.ndarray:
+    """Return the least ``lag (r² scale + floor)`` over the candidates of `earlier_neighbours`."""
+    least = np.full(len(ends), np.inf)
+    for i in range(len(ends)):
+        now, east, north = t[first + i], x[first + i], y[first + i]
+        oldest = max(ends[i] - memory, 0)
+        for end in range(ends[i], oldest, -_BLOCK):
+            if (now - t[end - 1]) * floor > least[i]:
+                break
+            best = least[i]
+            for j in range(np.uint64(max(end - _BLOCK, oldest)), np.uint64(end)):
+                square = (x[j] - east) ** 2 + (y[j] - north) ** 2
+                best = min(best, (now - t[j]) * (square * scale[j] + floor))
+            least[i] = best
+    return least
+
+
 @kernel
 def cross_edges(
     rays: np.ndarray, edges: np.ndarray, found: np.ndarray, distances: np.ndarray

@@ -98,9 +98,8 @@ class Intensity:
     def daughters(self) -> np.ndarray:
         """For each source, its expected listed daughters in the window, over the whole plane."""
         spans = self.layout.spans(self.process, self.triggering, _INTEGRAL_QUALITY)
-        columns = Triggering(*(values[:, None] for values in self.triggering))
-        factors = Spans.factors(self.process)
-        return np.maximum(spans.daughters(columns.packed(), columns, factors)[:, 0], 0)
+        packed = self.process.packed(self.layout.sources)
+        return spans.daughters(packed, Spans.shares(self.process))[:, 0]
 
     @property
     def exposure(self) -> float:

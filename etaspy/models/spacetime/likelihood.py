@@ -23,19 +23,20 @@ from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.sum_kernels import add_pairs, systematic_sample
 from etaspy.models.spacetime.sums import blocks, source_table
 from etaspy.models.spacetime.triggering import Triggering
-from etaspy.models.spacetime.window import Spans, window_lags
+from etaspy.models.spacetime.window import Spans
 from etaspy.models.temporal.detection import Detection
 
 _LANES = 32
 # The kernels of so many sources and draws stay in the processor's cache.
 _DRAWS_AT_ONCE = 64
-_SOURCES_AT_ONCE = 256
+_SOURCES_AT_ONCE = 192
 # For each unit of quality: what the sums need, and the rays and the spans for each daughter.
 # These make the four errors about alike.
 _SUM_QUALITY = 1 / 8
 _RAYS = 1 / 32
-_SPANS = 1 / 4
+_SPANS = 1 / 8
 _MOST_RAYS = 1024
+_LEAST_LOSS = 1e-12  # marks a state in which another draw could miss events
 _SEED = 0
 
 # The slope at the anchor comes from a sample of this quality, which gives estimates to 0.03 sd.
@@ -69,6 +70,20 @@ class Layout:
     @cached_property
     def origins(self) -> np.ndarray:
         return self.sources.origins
+
+    @cached_property
+    def source_blocks(self) -> list[tuple[int, Sources]]:
+        """The sources in short runs, each with the index of its first."""
+        firsts = range(0, len(self.sources), _SOURCES_AT_ONCE)
+        return [(i, self.sources.take(slice(i, i + _SOURCES_AT_ONCE))) for i in firsts]
+
+    @cached_property
+    def lags(self) -> np.ndarray:
+        """For each source, the lags between which it acts within the window."""
+        sources = self.sources
+        start = np.maximum(self.data.T1 - sources.t, sources.since)
+        end = np.minimum(self.data.T2 - sources.t, sources.until)
+        return np.column_stack([start, np.maximum(end, start)])
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -108,14 +123,15 @@ class Layout:
 
     def ray_counts(self, triggering: Triggering, quality: float) -> np.ndarray:
         """Return a number of rays for each source that suits its daughters in the window."""
-        daughters = triggering.daughters(*window_lags(self.sources, self.data.T1, self.data.T2))
+        daughters = triggering.daughters(*self.lags.T)
         return np.ceil(np.minimum(_RAYS * quality * daughters, _MOST_RAYS)).astype(int)
 
     def spans(self, anchor: SpaceTimeProcess, triggering: Triggering, quality: float) -> Spans:
         """Sample the spans of incomplete detection."""
-        window = (self.data.T1, self.data.T2)
-        detection = (self.detection.states, anchor.listed_shares[0] / anchor.usual_share)
-        return Spans.sample(self.sources, triggering, window, *detection, _SPANS * quality)
+        losses = 1 - anchor.listed_shares[0] / anchor.usual_share
+        in_gap = (self.detection.thresholds > 0) | np.isfinite(self.detection.gaps)
+        detection = (self.detection.states, np.where(in_gap, np.maximum(losses, _LEAST_LOSS), 0))
+        return Spans.sample(self.sources, triggering, self.lags, *detection, _SPANS * quality)
 
 
 @dataclass(frozen=True)
@@ -138,16 +154,15 @@ class Sample:
         layout = self.layout
         rates = layout.background(process)
         integral = process.mu * layout.exposure(process)
-        factors = Spans.factors(process)
+        listed = Spans.shares(process)
         pairs = (self.pairs.indices, self.pairs.data)
-        for first in range(0, len(layout.sources), _SOURCES_AT_ONCE):
+        for first, sources in layout.source_blocks:
             part = slice(first, first + _SOURCES_AT_ONCE)
-            triggering = process.triggering(layout.sources.take(part))
-            packed = triggering.packed()
+            packed = process.packed(sources)
             starts = self.pairs.indptr[first : part.stop + 1]
             add_pairs(packed, layout.origins[part], starts, *pairs, layout.points, rates)
-            daughters = self.spans.daughters(packed, triggering, factors, first)
-            shares = self.rays.shares(packed, triggering.s, first)
+            daughters = self.spans.daughters(packed, listed, first)
+            shares = self.rays.shares(packed, first)
             integral += np.einsum("jd,jd->d", daughters, shares)
         return np.log(rates, out=rates), layout.log_shares(process) - integral
 

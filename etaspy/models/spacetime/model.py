@@ -25,6 +25,9 @@ from etaspy.models.temporal.generic import SUBCRITICAL_DAYS, GenericModel
 # The prior of D is stated for this magnitude, and grows by this much for each unit above it.
 _WIDTH_MAGNITUDE = 7.0
 _WIDTH_GROWTH = 1.8
+# The search starts with this share of the events as background, within so many sd of its prior.
+_START_BACKGROUND = 0.3
+_FARTHEST_START = 3.0
 _DRAWS_FOR_WORDS = 20_000
 # Scores and residuals average over as many draws as it takes to visit this many events. With
 # many events the draws hardly differ, and the posterior's centre stands for them.
@@ -143,8 +146,15 @@ class SpaceTimeModel(Model):
         return [*self.temporal.priors_in_words(), *spatial]
 
     def starts(self) -> np.ndarray:
-        temporal = self.temporal.starts()
-        return np.pad(temporal, ((0, 0), (0, 0), (0, len(self._spatial_names))))
+        """Return the centre of the prior, but with a background that suits the count of events."""
+        data = self.data
+        z = np.zeros((2, len(self.names)))
+        if data.n_scored:
+            z[1, 0] = 1
+            centre, one_up = np.log(self.to_parameters(z)[:, 0])
+            wanted = np.log(_START_BACKGROUND * data.n_scored / (data.T2 - data.T1))
+            z[0, 0] = min((wanted - centre) / (one_up - centre), _FARTHEST_START)
+        return z[None, :1]
 
     @property
     def links(self) -> Links:

@@ -1,6 +1,6 @@
 """The local shape of the seismicity, as the events before each event show it.
 
-Everything is measured by nearest neighbours, so no length has to suit the catalogue.
+It is measured by nearest neighbours, so no length has to suit the catalogue.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,13 +11,27 @@ import numpy as np
 import pandas as pd
 
 from etaspy.models.observations import Observations
-from etaspy.models.spacetime.geometry_kernels import cell_centres, earlier_neighbours, z_order
+from etaspy.models.spacetime.geometry_kernels import (
+    cell_centres,
+    earlier_neighbours,
+    least_proximity,
+    z_order,
+)
 from etaspy.models.spacetime.sources import N_FEATURES, Sources
 
 NEAR = 4
 FAR = 32
 """The numbers of neighbours that show the two scales."""
 
+# The columns of the features.
+_SPARSENESS = 0
+_ISOLATION = 1
+_NEAR_DIRECTION = slice(2, 4)
+_FAR_DIRECTION = slice(4, 6)
+
+# In California, aftershocks and background events part near this proximity at every magnitude.
+_HALF_ISOLATED = 5.5e-4
+_PROXIMITY_FLOOR = 1e-5  # no event is nearer than 10 km to an M7, or 100 m to an M3
 _MEMORY = 30_000  # neighbours come from so many latest events, which bounds the work for each
 _LEAST_SQUARE = 1e-6  # km²: neighbours within a metre are no nearer than that
 _WIDEST_SPARSENESS = 4.0  # a log distance, beyond which nothing is extrapolated
@@ -29,77 +43,89 @@ _ROOT_WIDTH = 4.0
 _LEAST_ROOT_KM = 100.0
 
 
+def proximity(lag: np.ndarray, dx: np.ndarray, dy: np.ndarray, magnitude: np.ndarray) -> np.ndarray:
+    """Return ``lag (r² 10^-M + floor)`` from an earlier event of magnitude M, in days and km.
+
+    It is small for that event's aftershocks (Zaliapin and Ben-Zion, 2013).
+    """
+    return lag * ((dx * dx + dy * dy) * 10.0**-magnitude + _PROXIMITY_FLOOR)
+
+
+def _isolation(proximities: np.ndarray) -> np.ndarray:
+    """Return a number that rises from 0 within a cluster to 1 far from any."""
+    return 1 - 1 / (1 + np.sqrt(proximities / _HALF_ISOLATED))
+
+
 def _describe(dx: np.ndarray, dy: np.ndarray, n_known: np.ndarray) -> np.ndarray:
     """Return the raw features of places, from the offsets (places, FAR) of their neighbours.
 
-    A scale has none, but NaN, until `n_known` events make up its number of neighbours.
+    A feature is NaN until `n_known` events make up its neighbours, and so is the isolation.
     """
     squares = dx * dx + dy * dy + _LEAST_SQUARE
-    columns = []
-    for k in NEAR, FAR:
-        # Distances shrink as the root of the number of events, which is taken out.
-        sparseness = np.log(squares[:, k - 1] * np.maximum(n_known, 1)) / 2
-        closeness = 1 / (1 + squares / squares[:, [k - 1]]) ** 3
-        closeness[np.arange(FAR) >= n_known[:, None]] = 0
-        spread = (closeness * squares).sum(axis=1) + _LEAST_SQUARE
-        along_axes = (closeness * (dx * dx - dy * dy)).sum(axis=1) / spread
-        along_diagonals = (closeness * 2 * dx * dy).sum(axis=1) / spread
-        columns += [
-            np.where(n_known >= k, each, np.nan)
-            for each in (sparseness, along_axes, along_diagonals)
-        ]
-    return np.column_stack(columns)
+    raw = np.full((len(dx), N_FEATURES), np.nan)
+    # Distances shrink as the root of the number of events, which is taken out.
+    sparseness = np.log(squares[:, NEAR - 1] * np.maximum(n_known, 1)) / 2
+    raw[:, _SPARSENESS] = np.where(n_known >= NEAR, sparseness, np.nan)
+    tensors = np.stack([squares, dx * dx - dy * dy, 2 * dx * dy], axis=2)
+    for k, columns in (NEAR, _NEAR_DIRECTION), (FAR, _FAR_DIRECTION):
+        closeness = 1 / (1 + squares / squares[:, [k - 1]])
+        weights = closeness * closeness * closeness * (np.arange(FAR) < n_known[:, None])
+        moments = (weights[:, None] @ tensors)[n_known >= k, 0]
+        raw[n_known >= k, columns] = moments[:, 1:] / moments[:, :1]
+    return raw
 
 
-def _centred(raw: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _centred(raw: np.ndarray, usual_sparseness: float) -> np.ndarray:
     """Return features that are 0 at a usual place, and where too little is known."""
-    return np.clip(np.nan_to_num(raw - usual), -_WIDEST_SPARSENESS, _WIDEST_SPARSENESS)
+    features = raw.copy()
+    features[:, _SPARSENESS] -= usual_sparseness
+    return np.clip(np.nan_to_num(features), -_WIDEST_SPARSENESS, _WIDEST_SPARSENESS)
 
 
-def _origins(data: Observations) -> np.ndarray:
+def _events(data: Observations) -> np.ndarray:
     assert data.places is not None
-    return np.column_stack([data.ts, data.places.x, data.places.y])
+    return np.column_stack([data.ts, data.places.x, data.places.y, data.magnitudes])
 
 
-def _raw_features(origins: np.ndarray, start: int) -> list[np.ndarray]:
+def _raw_features(events: np.ndarray, start: int) -> list[np.ndarray]:
     """Describe each event from `start` on by the events before it, in parts."""
-    ts, x, y = origins.T.copy()
+    ts, x, y, magnitudes = events.T.copy()
     n_earlier = np.searchsorted(ts, ts)
+    marks = (ts, x, y, 10.0**-magnitudes, _PROXIMITY_FLOOR)
     parts = []
     for first in range(start, len(x), _EVENTS_AT_ONCE):
         part = slice(first, first + _EVENTS_AT_ONCE)
         nearest = earlier_neighbours(x, y, n_earlier[part], first, FAR, _MEMORY)
         n_known = np.minimum(n_earlier[part], _MEMORY)
-        parts.append(_describe(x[nearest] - x[part, None], y[nearest] - y[part, None], n_known))
+        raw = _describe(x[nearest] - x[part, None], y[nearest] - y[part, None], n_known)
+        raw[:, _ISOLATION] = _isolation(least_proximity(*marks, n_earlier[part], first, _MEMORY))
+        parts.append(raw)
     return parts
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The `raw` features of the fitted events at `origins` (t, x, y), and the `usual` ones."""
+    """The `raw` features of the fitted `events` (t, x, y, M), and their `usual` sparseness."""
 
-    origins: np.ndarray
+    events: np.ndarray
     raw: np.ndarray
-    usual: np.ndarray
+    usual: float
 
     @classmethod
     def of(cls, data: Observations) -> "Surroundings":
-        """Describe each event. A usual place has the median sparseness, and no direction."""
-        origins = _origins(data)
-        raw = np.vstack(_raw_features(origins, 0))
-        usual = np.zeros(N_FEATURES)
-        for column in 0, N_FEATURES // 2:
-            known = raw[data.inside & ~np.isnan(raw[:, column]), column]
-            usual[column] = np.median(known) if known.size else np.nan
-        return cls(origins, raw, usual)
+        """Describe each event."""
+        events = _events(data)
+        raw = np.vstack(_raw_features(events, 0))
+        known = raw[data.inside & ~np.isnan(raw[:, _SPARSENESS]), _SPARSENESS]
+        return cls(events, raw, float(np.median(known)) if known.size else np.nan)
 
     def features(self, data: Observations) -> np.ndarray:
         """Return the features of `data`, which may begin with the fitted events."""
-        origins = _origins(data)
-        n = min(len(origins), len(self.origins))
-        same = (origins[:n] == self.origins[:n]).all(axis=1)
+        events = _events(data)
+        n = min(len(events), len(self.events))
+        same = (events[:n] == self.events[:n]).all(axis=1)
         n_same = int(np.argmin(np.r_[same, False]))
-        return _centred(np.vstack([self.raw[:n_same], *_raw_features(origins, n_same)]), self.usual)
+        return _centred(np.vstack([self.raw[:n_same], *_raw_features(events, n_same)]), self.usual)
 
 
 @dataclass(frozen=True)
@@ -110,15 +136,15 @@ class Neighbourhood:
     """
 
     points: np.ndarray
-    usual: np.ndarray | None
+    usual: float | None
     M0: float
-    _described: dict[str, pd.DataFrame] = field(default_factory=dict)
+    _described: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Observations, surroundings: Surroundings | None) -> "Neighbourhood":
         """Remember the end of `data`."""
         usual = surroundings.usual if surroundings else None
-        return cls(_origins(data)[-_MEMORY:, 1:], usual, data.law.M0)
+        return cls(_events(data)[-_MEMORY:, 1:3], usual, data.law.M0)
 
     @cached_property
     def _tree(self) -> Any:
@@ -157,20 +183,30 @@ class Neighbourhood:
         pixels = self._pixels(places)
         centres = cell_centres(pixels, z_order(pixels), self._codes, _LEVELS)
         which, cells = pd.factorize(centres)
-        table = self._described.get("cells", pd.DataFrame(np.empty((0, N_FEATURES))))
-        new = cells[table.index.get_indexer(cells) < 0]
+        # Threads share this memory, so it is replaced whole and never changed.
+        known, table = self._described.get("cells", (cells[:0], np.empty((0, N_FEATURES))))
+        new = np.setdiff1d(cells, known, assume_unique=True)
         if new.size:
             corner, side = self._grid
             half_pixels = np.column_stack(np.divmod(new, 2 ** (_LEVELS + 1)))
-            described = pd.DataFrame(self._at(corner + side / 2 * half_pixels), new)
-            table = self._described["cells"] = pd.concat([table, described])
-        return table.to_numpy()[table.index.get_indexer(cells)][which]
+            table = np.vstack([table, self._at(corner + side / 2 * half_pixels)])
+            known = np.r_[known, new]
+            order = np.argsort(known, kind="stable")
+            known, table = self._described["cells"] = (known[order], table[order])
+        return table[np.searchsorted(known, cells)[which]]
 
     def sources(
-        self, t: np.ndarray, x: np.ndarray, y: np.ndarray, magnitudes: np.ndarray
+        self,
+        t: np.ndarray,
+        x: np.ndarray,
+        y: np.ndarray,
+        magnitudes: np.ndarray,
+        proximities: np.ndarray | float = _HALF_ISOLATED,
     ) -> Sources:
-        """Return the sources of new events."""
+        """Return the sources of new events, given each one's `proximity` to its parent, or inf."""
         sources = Sources.plain(t, x, y, magnitudes - self.M0)
         if self.usual is None:
             return sources
-        return replace(sources, features=self._features(np.column_stack([x, y])))
+        features = self._features(np.column_stack([x, y]))
+        features[:, _ISOLATION] = _isolation(proximities)
+        return replace(sources, features=features)

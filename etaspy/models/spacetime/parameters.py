@@ -1,7 +1,7 @@
 """The parameters that the space-time model adds to the temporal one, and their priors.
 
 Each prior is normal on the scale of the parameter's link. The centres are rounded from fits to
-the training years of catalogues of California, Italy and Iran, and the spreads cover them all.
+the training years of four Californian catalogues, from M0.6 to M3.8.
 """
 
 from collections.abc import Callable
@@ -45,26 +45,29 @@ class Parameter(NamedTuple):
 
 CLASSIC = {
     # The prior of D is that of the squared width of an M7, and moves with the largest event.
-    "D": Parameter(POSITIVE, 5.0, 1.2, np.nan, "squared width of the kernel at M0, in km²"),
-    "gamma": Parameter(ANY, 1.1, 0.4, np.nan, "growth of its logarithm with magnitude"),
+    "D": Parameter(POSITIVE, 4.5, 1.4, np.nan, "squared width of the kernel at M0, in km²"),
+    "gamma": Parameter(ANY, 0.9, 0.35, np.nan, "growth of its logarithm with magnitude"),
     "q": Parameter(OVER_ONE, -0.3, 0.4, np.nan, "power of the decay with squared distance"),
 }
 LOCAL = {
-    "tau": Parameter(POSITIVE, 7.5, 1.5, np.inf, "days after which triggering tapers off"),
-    "K_flat": Parameter(POSITIVE, -1.0, 1.0, 0.0, "productivity of any event, in units of K"),
-    "c_small": Parameter(ANY, 0.0, 1.0, 0.0, "log c of an event at M0, less that of a large one"),
-    "p_small": Parameter(ANY, 0.0, 0.15, 0.0, "the same for log p"),
-    "K_near": Parameter(ANY, 0.0, 0.3, 0.0, "effect of sparse near neighbours on productivity"),
-    "K_far": Parameter(ANY, 0.0, 0.3, 0.0, "the same for far neighbours"),
-    "D_near": Parameter(ANY, 0.5, 0.5, 0.0, "effect of sparse near neighbours on log D"),
-    "D_far": Parameter(ANY, 0.0, 0.5, 0.0, "the same for far neighbours"),
-    "align_near": Parameter(ANY, 0.3, 0.4, 0.0, "stretch of the kernel along near neighbours"),
-    "align_far": Parameter(ANY, 0.6, 0.4, 0.0, "the same along far neighbours"),
-    "rupture": Parameter(SHARE, 1.5, 1.0, 0.0, "share of a large event's daughters on its rupture"),
+    "tau": Parameter(POSITIVE, 7.3, 1.2, np.inf, "days after which triggering tapers off"),
+    "K_flat": Parameter(POSITIVE, 1.2, 0.9, 0.0, "productivity of any event, in units of K"),
+    "c_small": Parameter(ANY, -3.2, 1.0, 0.0, "log c of an event at M0, less that of a large one"),
+    "p_small": Parameter(ANY, -0.43, 0.1, 0.0, "the same for log p"),
+    "tau_clustered": Parameter(ANY, -5.3, 1.2, 0.0, "the same for log tau, within a cluster"),
+    "K_isolated": Parameter(
+        ANY, -3.0, 0.6, 0.0, "effect of isolation on small events' productivity"
+    ),
+    "K_sparse": Parameter(ANY, -0.1, 0.2, 0.0, "effect of sparse neighbours on productivity"),
+    "D_sparse": Parameter(ANY, 0.1, 0.3, 0.0, "their effect on log D"),
+    "q_sparse": Parameter(ANY, -0.3, 0.25, 0.0, "their effect on log(q - 1)"),
+    "align_near": Parameter(ANY, 0.4, 0.25, 0.0, "stretch of the kernel along near neighbours"),
+    "align_far": Parameter(ANY, 0.4, 0.25, 0.0, "the same along far neighbours"),
+    "rupture": Parameter(SHARE, 2.0, 0.8, 0.0, "share of a large event's daughters on its rupture"),
 }
 ADAPTIVE = {
-    "uniform": Parameter(SHARE, -3.0, 1.2, np.nan, "share of the background that is uniform"),
-    "sharp": Parameter(SHARE, 0.5, 1.2, np.nan, "share of the rest in the sharper map"),
+    "uniform": Parameter(SHARE, -4.5, 1.0, np.nan, "share of the background that is uniform"),
+    "sharp": Parameter(SHARE, 0.0, 0.8, np.nan, "share of the rest in the sharper map"),
 }
 PARAMETERS = CLASSIC | LOCAL | ADAPTIVE
 
@@ -77,6 +80,11 @@ def link_of(name: str) -> Link:
     if name in PARAMETERS:
         return PARAMETERS[name].link
     return ANY if name == "alpha" else POSITIVE
+
+
+def is_absent(name: str, value: float) -> bool:
+    """Return whether this value, which may be a bound, switches a parameter off."""
+    return name in PARAMETERS and value == PARAMETERS[name].absent
 
 
 class Links(NamedTuple):

@@ -1,13 +1,18 @@
 """Draws of the space-time model, in the terms that its likelihood and its simulators share.
 
-An event m above M0, at a place where the earlier events are sparse by z, has::
+Take an event m above M0, with smallness ``v = exp(-m / 1.5)``, where the earlier events are sparse
+by z, and whose isolation from them is i, between 0 and 1. Its kernel has::
 
-    daughters in a year   K I (w exp(alpha m) + K_flat) / (n + (1 - n) exp(-K_near z1 - K_far z2))
-    s                     D exp(gamma m + D_near z1 + D_far z2)
-    c, p                  c exp(c_small v), p exp(p_small v),    v = exp(-m / 1.5)
+    daughters in a year   K I (w exp(alpha m) + K_flat) / (n + (1 - n) exp(-odds))
+    odds                  K_sparse z + K_isolated i sqrt(v)
+    c, p                  c exp(c_small v), p exp(p_small v)
+    tau                   tau exp(tau_clustered (1 - i) sqrt(v))
+    s                     D exp(gamma m + D_sparse z)
+    q - 1                 (q - 1) exp(q_sparse z)
 
-I is the year's integral of g at c and p, and n the branching ratio within a year at a usual place.
-The last factor moves the odds of n, so every place is subcritical if a usual one is.
+I is the year's integral of g at c, p and tau, and n the branching ratio within a year of
+aftershocks at a usual place. Only the odds of n move, so every event is subcritical if n is below
+1. They stay as they are for an event with a w of its own.
 """
 
 from dataclasses import dataclass, replace
@@ -16,15 +21,13 @@ from functools import cached_property
 import numpy as np
 
 from etaspy.magnitudes.gutenberg_richter import GutenbergRichter
+from etaspy.models.spacetime.process_kernels import Draws, pack
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering, tapered_integral
 from etaspy.models.temporal.detection import Detection
 from etaspy.models.temporal.generic import SUBCRITICAL_DAYS
 from etaspy.models.temporal.omori import omori_integral
 from etaspy.models.temporal.process import Process
-
-_SMALL_RANGE = 1.5  # magnitudes above M0 over which an event comes to decay as a large one does
-_LEAST_WIDTH = 1e-6  # km²: no epicentre is known to a metre
 
 
 @dataclass(frozen=True)
@@ -94,18 +97,12 @@ class SpaceTimeProcess:
         return self.base.theta[:, 1] * productivity * self._integral(horizon)
 
     @cached_property
-    def _yearly(self) -> tuple[np.ndarray, np.ndarray]:
-        """``K I``, and n up to 1."""
-        daughters = self.base.theta[:, 1] * self._integral(SUBCRITICAL_DAYS)
-        return daughters, np.minimum(self.branching_ratio(SUBCRITICAL_DAYS), 1)
-
-    @cached_property
-    def temporal(self) -> Process:
-        """The temporal process that has the same branching ratio within a year."""
-        gain = self.branching_ratio(SUBCRITICAL_DAYS) / self.base.branching_ratio(SUBCRITICAL_DAYS)
-        theta = self.base.theta.copy()
-        theta[:, 1] *= gain
-        return replace(self.base, theta=theta, factors=self.base.factors / gain[:, None])
+    def _draws(self) -> Draws:
+        _, K, alpha, c, p = self.base.theta.T
+        values = self.values | {"alpha": alpha, "c": c, "p": p}
+        values["yearly"] = K * self._integral(SUBCRITICAL_DAYS)
+        values["n"] = np.minimum(self.branching_ratio(SUBCRITICAL_DAYS), 1)
+        return Draws(*(np.array(values[name]) for name in Draws._fields))
 
     @cached_property
     def listed_shares(self) -> np.ndarray:
@@ -122,36 +119,21 @@ class SpaceTimeProcess:
         stands_for = 1 / self.listed_shares.T
         # Those that are missed at the best of times lie close to M0.
         smallest = stands_for - 1 / self.detection.shares(self.base).T
-        return np.vstack([missed + smallest + flat * stands_for, flat])
+        return np.vstack([missed + smallest + flat * stands_for, flat]).copy()
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        return np.vstack([self.base.factors.T, np.ones(len(self))])
+        return np.vstack([self.base.factors.T, np.ones(len(self))]).copy()
+
+    def packed(self, sources: Sources, draws: np.ndarray | None = None) -> np.ndarray:
+        """Return `triggering` as the compiled loops take it, shape (sources, 10, draws or 1)."""
+        first = np.zeros(len(sources), int) if draws is None else draws
+        indices = np.column_stack([first, sources.own, sources.state]).astype(np.int64)
+        width = len(self) if draws is None else 1
+        tables = (self._draws, self._factors, self._by_state)
+        return pack(*tables, sources.marks, indices, width, SUBCRITICAL_DAYS)
 
     def triggering(self, sources: Sources, draws: np.ndarray | None = None) -> Triggering:
         """Return the kernels (sources, draws), or that of each source i under ``draws[i]``."""
-        rows = np.s_[:, None] if draws is None else np.s_[:]
-        columns = np.arange(len(self)) if draws is None else draws
-        value = {name: column[columns] for name, column in self.values.items()}
-        _, _, alpha, c, p = self.base.theta[columns].T
-        yearly, n = (each[columns] for each in self._yearly)
-        excess = sources.excess[rows]
-        near, near_1, near_2, far, far_1, far_2 = (each[rows] for each in sources.features.T)
-        is_epicentre = (sources.patch == 0)[rows]
-
-        size = self._factors[sources.own[rows], columns] * np.exp(alpha * excess)
-        size += self._by_state[sources.state[rows], columns]
-        size *= is_epicentre + sources.moved[rows] * value["rupture"]
-        size /= n + (1 - n) * np.exp(-value["K_near"] * near - value["K_far"] * far)
-
-        small = np.exp(-excess / _SMALL_RANGE)
-        c = c * np.exp(value["c_small"] * small)
-        p = p * np.exp(value["p_small"] * small)
-        K = yearly * size / tapered_integral(0.0, SUBCRITICAL_DAYS, c, p, value["tau"])
-
-        growth = value["gamma"] * (excess * is_epicentre)
-        growth += value["D_near"] * near + value["D_far"] * far
-        s = value["D"] * np.exp(growth) + (sources.patch + _LEAST_WIDTH)[rows]
-        e1 = value["align_near"] * near_1 + value["align_far"] * far_1
-        e2 = value["align_near"] * near_2 + value["align_far"] * far_2
-        return Triggering(*np.broadcast_arrays(K, c, p, value["tau"], s, value["q"], e1, e2))
+        packed = self.packed(sources, draws)
+        return Triggering.unpacked(packed if draws is None else packed[:, :, 0])

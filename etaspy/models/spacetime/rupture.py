@@ -2,7 +2,7 @@
 
 Part of its daughters come from patches at those aftershocks instead of from its epicentre, after
 Helmstetter, Kagan and Jackson (2006). The patches are renewed each time that their number has
-doubled, and act only from then on, so no event is explained by its own place.
+tripled, and act only from then on, so no event is explained by its own place.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from etaspy.models.spacetime.sources import Sources
 _LEAST_MAGNITUDE = 5.5
 _LOCATION_ERROR_KM = 5.0
 _TRACING_DAYS = 30.0
-_STAGES = (2, 4, 8, 16, 32, 64)  # numbers of patches
+_STAGES = (2, 6, 18, 54)  # numbers of patches
 _EPICENTRE_WORTH = 2  # in patches: the first few aftershocks say little more than it does
 _SIZE_NEIGHBOUR = 2  # a patch reaches half of the way to this neighbour
 _LEAST_PATCH = 1e-6  # km²

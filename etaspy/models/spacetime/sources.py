@@ -1,11 +1,12 @@
 """The points from which daughters are triggered: the events, and patches of large ruptures."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 N_FEATURES = 6
-"""For near and for far neighbours: how sparse they are, and two components of their direction."""
+"""Sparseness, isolation, and two components each of the near and the far neighbours' direction."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ class Sources:
     def take(self, rows: np.ndarray | slice) -> "Sources":
         """Return these sources."""
         return Sources(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        """Rows of `excess`, `moved`, `patch` and the `features`."""
+        columns = [self.excess, self.moved, self.patch, self.features]
+        return np.ascontiguousarray(np.column_stack(columns), float)
 
     @property
     def origins(self) -> np.ndarray:

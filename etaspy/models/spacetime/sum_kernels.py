@@ -1,82 +1,39 @@
 """The compiled loops of the space-time sums.
 
-A kernel is *packed* as eight numbers: its rate at the source, 1/c, p, 1/tau, the coefficients of
-dx², dy² and dx dy in Q/s, and q. The logarithm and the exponential are polynomials, because a
-call to the library's would keep a loop from using vector instructions; they err by 1e-15.
+A kernel is *packed* as ten numbers: its rate at the source, 1/c, p, 1/tau, the coefficients of
+dx², dy² and dx dy in Q/s, q, 1/s, and K c.
 """
-
-import math
 
 import numpy as np
 
 from _fieldquake.kernel import kernel
+from etaspy.models.spacetime.math_kernels import FAST, exp, exprel, log
 
-_FAST = {"contract", "nnan", "nsz"}
-_LOG_2 = math.log(2)
-_MANTISSA_BITS = 52
-_EXPONENT_BIAS = 1023
-_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ROUNDER = 1.5 * 2.0**_MANTISSA_BITS  # added to a number, it leaves the nearest integer in the bits
-_EXPONENT_RANGE = 600.0  # keeps clear of overflow, and of subnormal numbers, which are slow
-_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(9)))
-_EXPREL_SERIES = tuple(1 / math.factorial(k + 1) for k in reversed(range(12)))
+_NEXT_TO_NONE = 1e-100  # daughters, which keep a mean over no span defined
 
 
-@kernel(fastmath=_FAST, forceinline=True)
-def _log(x: float) -> float:
-    """``log x = k log 2 + 2 atanh((m - 1) / (m + 1))``, where ``x = 2^k m`` and m is near 1."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - _BITS_OF_ROOT_HALF) >> _MANTISSA_BITS
-    m = np.int64(bits - (k << _MANTISSA_BITS)).view(np.float64)
-    ratio = (m - 1) / (m + 1)
-    square = ratio * ratio
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * square + coefficient
-    return np.int32(k) * _LOG_2 + ratio * series
-
-
-@kernel(fastmath=_FAST, forceinline=True)
-def _small_exprel(x: float) -> float:
-    """``(exp(x) - 1) / x`` within half of log 2 from 0."""
-    series = 0.0
-    for coefficient in _EXPREL_SERIES:
-        series = series * x + coefficient
-    return series
-
-
-@kernel(fastmath=_FAST, forceinline=True)
-def _exp(x: float) -> float:
-    """``exp x = 2^k exp(r)``, where r is small."""
-    x = min(max(x, -_EXPONENT_RANGE), _EXPONENT_RANGE)
-    rounded = x * (1 / _LOG_2) + _ROUNDER
-    rest = x - (rounded - _ROUNDER) * _LOG_2
-    k = np.float64(rounded).view(np.int64)
-    power = np.int64((k + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float64)
-    return power * (1 + rest * _small_exprel(rest))
-
-
-@kernel(fastmath=_FAST, forceinline=True)
+@kernel(fastmath=FAST, forceinline=True)
 def _form(packed: np.ndarray, j: int, dx: float, dy: float) -> float:
     """Q/s of the kernel in column `j`."""
     return packed[4, j] * (dx * dx) + packed[5, j] * (dy * dy) + packed[6, j] * (dx * dy)
 
 
-@kernel(fastmath=_FAST, forceinline=True)
+@kernel(fastmath=FAST, forceinline=True)
 def _rate(packed: np.ndarray, j: int, lag: float, dx: float, dy: float) -> float:
     """The rate of the kernel in column `j`."""
     slowing = 1 / (1 + lag * packed[3, j])
-    in_time = packed[2, j] * _log(1 + lag * slowing * packed[1, j])
-    in_space = packed[7, j] * _log(1 + _form(packed, j, dx, dy))
-    return packed[0, j] * slowing * slowing * _exp(-in_time - in_space)
+    in_time = packed[2, j] * log(1 + lag * slowing * packed[1, j])
+    in_space = packed[7, j] * log(1 + _form(packed, j, dx, dy))
+    return packed[0, j] * slowing * slowing * exp(-in_time - in_space)
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST)
 def rates(table: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Return each source's rate at the nearest point of each box, shape (boxes, sources).
 
-    A column of `table` is a packed kernel, then t, x, y, and the lags after which and until which
-    it acts. If these two are in the wrong order it acts outside them. A box has corners `low` and
+    A column of `table` is the first eight numbers of a packed kernel, then t, x, y, and the lags
+    after which and until which it acts.
+    If these two are in the wrong order it acts outside them. A box has corners `low` and
     `high`, each (t, x, y), and may be a point.
     """
     values = np.empty((len(low), table.shape[1]))
@@ -126,7 +83,7 @@ def systematic_sample(
     return positions[:n], weights[:n]
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST)
 def add_pairs(
     packed: np.ndarray,
     origins: np.ndarray,
@@ -138,7 +95,7 @@ def add_pairs(
 ) -> None:
     """Add the weighted rate of each source at its `targets` to `total`, shape (points, draws).
 
-    `packed` is (sources, 8, draws), and `origins` and `points` have rows (t, x, y). The pairs of
+    `packed` is (sources, 10, draws), and `origins` and `points` have rows (t, x, y). The pairs of
     source j are those from ``starts[j]`` to ``starts[j + 1]``.
     """
     for j in range(len(packed)):
@@ -154,9 +111,9 @@ def add_pairs(
                 row[draw] += weight * _rate(kernels, draw, lag, dx, dy)
 
 
-@kernel(fastmath=_FAST)
+@kernel(fastmath=FAST)
 def sum_crossings(packed: np.ndarray, starts: np.ndarray, crossings: np.ndarray) -> np.ndarray:
-    """Sum ``weight (1 + Q/s)^(1 - q) / (Q/s)`` over rows (dx, dy, weight), by source and draw."""
+    """Sum ``weight (1 + Q/s)^(1 - q) / Q`` over rows (dx, dy, weight), by source and draw."""
     total = np.zeros((len(packed), packed.shape[2]))
     for j in range(len(packed)):
         kernels = packed[j]
@@ -165,30 +122,47 @@ def sum_crossings(packed: np.ndarray, starts: np.ndarray, crossings: np.ndarray)
             dx, dy, weight = crossings[k, 0], crossings[k, 1], crossings[k, 2]
             for draw in range(len(row)):
                 form = _form(kernels, draw, dx, dy)
-                row[draw] += weight / form * _exp((1 - kernels[7, draw]) * _log(1 + form))
+                beyond = exp((1 - kernels[7, draw]) * log(1 + form))
+                row[draw] += weight * kernels[8, draw] / form * beyond
     return total
 
 
-@kernel(fastmath=_FAST)
-def sum_spans(
-    packed: np.ndarray, starts: np.ndarray, spans: np.ndarray, factors: np.ndarray
-) -> np.ndarray:
-    """Sum ``weight * factor * integral of g / c`` over `spans`, by source and draw.
+@kernel(fastmath=FAST, forceinline=True)
+def _daughters(packed: np.ndarray, j: int, start: float, end: float) -> float:
+    """The expected daughters between two lags of the kernel in column `j`."""
+    first = log(1 + packed[1, j] * start / (1 + start * packed[3, j]))
+    last = log(1 + packed[1, j] * end / (1 + end * packed[3, j]))
+    power = 1 - packed[2, j]
+    return packed[9, j] * (last - first) * exprel(power * (last - first)) * exp(power * first)
 
-    A span is two lags, a weight, and the index of its row in `factors`, shape (rows, draws).
+
+@kernel(fastmath=FAST)
+def listed_daughters(
+    packed: np.ndarray, lags: np.ndarray, starts: np.ndarray, spans: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Return the daughters between two `lags` times their mean listed share, by source and draw.
+
+    The mean is over a source's `spans`, each two lags, a weight, and the index of a row of
+    `shares`, shape (rows, draws). A source without spans has the last row.
     """
-    total = np.zeros((len(packed), packed.shape[2]))
+    n_draws = packed.shape[2]
+    total = np.empty((len(packed), n_draws))
+    listed = np.empty(n_draws)
+    sampled = np.empty(n_draws)
     for j in range(len(packed)):
         kernels = packed[j]
-        row = total[j]
+        for draw in range(n_draws):
+            sampled[draw] = _NEXT_TO_NONE
+            listed[draw] = _NEXT_TO_NONE * shares[-1, draw]
         for k in range(starts[j], starts[j + 1]):
             start, end, weight = spans[k, 0], spans[k, 1], spans[k, 2]
-            factor = factors[int(spans[k, 3])]
-            for draw in range(len(row)):
-                first = _log(1 + kernels[1, draw] * start / (1 + start * kernels[3, draw]))
-                last = _log(1 + kernels[1, draw] * end / (1 + end * kernels[3, draw]))
-                power = 1 - kernels[2, draw]
-                x = power * (last - first)
-                exprel = _small_exprel(x) if abs(x) < _LOG_2 / 2 else (_exp(x) - 1) / x
-                row[draw] += weight * factor[draw] * (last - first) * exprel * _exp(power * first)
+            share = shares[int(spans[k, 3])]
+            for draw in range(n_draws):
+                daughters = weight * _daughters(kernels, draw, start, end)
+                sampled[draw] += daughters
+                listed[draw] += daughters * share[draw]
+        start, end = lags[j, 0], lags[j, 1]
+        row = total[j]
+        for draw in range(n_draws):
+            row[draw] = _daughters(kernels, draw, start, end) * (listed[draw] / sampled[draw])
     return total

@@ -34,7 +34,7 @@ def source_table(
 ) -> np.ndarray:
     """Return the columns that `rates` takes. `origins` has rows (t, x, y)."""
     lags = np.broadcast_arrays(since, until, triggering.s)[:2]
-    return np.ascontiguousarray(np.vstack([triggering.packed().T, origins.T, *lags]))
+    return np.ascontiguousarray(np.vstack([triggering.packed().T[:8], origins.T, *lags]))
 
 
 def sample_above(values: np.ndarray, threshold: float, phase: float) -> tuple[np.ndarray, ...]:

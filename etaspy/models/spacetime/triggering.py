@@ -90,8 +90,8 @@ class Triggering(NamedTuple):
         return (self.q - 1) / (np.pi * self.s) * np.exp(-self.q * np.log1p(Q / self.s))
 
     def packed(self) -> np.ndarray:
-        """Return the kernels as the compiled loops take them, with a second axis of 8."""
-        packed = np.empty((len(self.s), 8, *self.s.shape[1:]))
+        """Return the kernels as the compiled loops take them, with a second axis of 10."""
+        packed = np.empty((len(self.s), 10, *self.s.shape[1:]))
         inverse = 1 / self.s
         e0 = np.sqrt(1 + self.e1 * self.e1 + self.e2 * self.e2)
         packed[:, 0] = self.K * (self.q - 1) * inverse * (1 / np.pi)
@@ -102,4 +102,17 @@ class Triggering(NamedTuple):
         packed[:, 5] = (e0 + self.e1) * inverse
         packed[:, 6] = -2 * self.e2 * inverse
         packed[:, 7] = self.q
+        packed[:, 8] = inverse
+        packed[:, 9] = self.K * self.c
         return packed
+
+    @classmethod
+    def unpacked(cls, packed: np.ndarray) -> "Triggering":
+        """Undo `packed`."""
+        _, per_c, p, per_tau, xx, yy, xy, q, per_s, Kc = packed.swapaxes(0, 1)
+        s = 1 / per_s
+        with np.errstate(divide="ignore"):
+            tau = 1 / per_tau
+        return cls(
+            Kc * per_c, 1 / per_c, p.copy(), tau, s, q.copy(), (yy - xx) * s / 2, -xy * s / 2
+        )

@@ -1,7 +1,8 @@
 """The daughters of each source that the catalogue would list within the window.
 
-They are the integral of its kernel over the window, less the share that is missed in each span
-of incomplete detection. There may be thousands of spans, so each source samples them.
+They are the integral of its kernel over the window, times the mean share that is listed in the
+spans of time between changes of detection. There may be thousands of spans, so each source samples
+them. A mean of shares stays positive however far the parameters move, as a difference would not.
 """
 
 from dataclasses import dataclass
@@ -12,27 +13,48 @@ from etaspy.magnitudes.completeness import Steps
 from etaspy.models.spacetime.boundary import chunks, even_grids
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.sources import Sources
-from etaspy.models.spacetime.sum_kernels import sum_spans
+from etaspy.models.spacetime.sum_kernels import listed_daughters
 from etaspy.models.spacetime.sums import sample_above
 from etaspy.models.spacetime.triggering import Triggering
 
 _MOST_LAGS = 20_000  # for one source; by then it has met every span that matters
+_LEAST_SPANS = 12  # of a source's lags, about so many stay however little is missed at them
 _PHASE = 0.5
 
 
-def window_lags(sources: Sources, T1: float, T2: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the lags between which each source acts within a window."""
-    start = np.maximum(T1 - sources.t, sources.since)
-    return start, np.maximum(np.minimum(T2 - sources.t, sources.until), start)
+def _spans_met(
+    sources: Sources,
+    triggering: Triggering,
+    lags: np.ndarray,
+    counts: np.ndarray,
+    states: Steps,
+    part: slice,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Lay `counts` quantiles between the `lags` of a `part` of the sources.
+
+    Returns, for each span that holds one, the source, the span's two lags, and its state.
+    """
+    j, levels = even_grids(counts[part], part.start)
+    j += part.start
+    times = sources.t[j] + triggering.take(j).lag_quantile(lags[j, 0], lags[j, 1], levels)
+    span = np.searchsorted(states.times, times)
+    is_new = (np.diff(span, prepend=-1) != 0) | (np.diff(j, prepend=-1) != 0)
+    j = j[is_new]
+    span = span[is_new]
+    bounds = np.r_[-np.inf, states.times, np.inf]
+    first = np.maximum(bounds[span] - sources.t[j], lags[j, 0])
+    last = np.minimum(bounds[span + 1] - sources.t[j], lags[j, 1])
+    return j, first, last, states.levels[span]
 
 
 @dataclass(frozen=True)
 class Spans:
-    """Rows (lag, lag, weight, state); those of source j run from ``starts[j]`` to the next.
+    """The `lags` (sources, 2) that bound the window, and a sample of the spans between them.
 
-    The state -1 marks the whole window.
+    The `rows` of source j, from ``starts[j]`` to the next, are (lag, lag, weight, state).
     """
 
+    lags: np.ndarray
     starts: np.ndarray
     rows: np.ndarray
 
@@ -41,56 +63,41 @@ class Spans:
         cls,
         sources: Sources,
         triggering: Triggering,
-        window: tuple[float, float],
+        lags: np.ndarray,
         states: Steps,
-        shares: np.ndarray,
+        losses: np.ndarray,
         per_daughter: float,
     ) -> "Spans":
-        """Keep each span in which a source expects to lose ``1 / per_daughter``, and sample others.
+        """Sample the spans, of which one is sure to stay if it loses ``1 / per_daughter``.
 
-        `shares` is the share of the events listed in each of the `states`, over the usual one.
+        `losses` is the share of the usual listed events that is missed in each of the `states`.
         """
-        start, end = window_lags(sources, *window)
-        owners = [np.flatnonzero(end > start)]
-        rows = [np.column_stack(np.broadcast_arrays(start, end, 1.0, -1.0))[owners[0]]]
-        # The root leaves room for draws under which more is missed.
-        importance = np.sqrt(1 - np.minimum(shares, 1))[states.levels]
-        daughters = triggering.daughters(start, end)
+        daughters = triggering.daughters(*lags.T)
         counts = np.ceil(np.minimum(per_daughter * daughters, _MOST_LAGS)).astype(int)
-        bounds = np.r_[-np.inf, states.times, np.inf]
-        for part in chunks(counts) if importance.any() else []:
-            j, levels = even_grids(counts[part], part.start)
-            j += part.start
-            lags = triggering.take(j).lag_quantile(start[j], end[j], levels)
-            span = np.searchsorted(states.times, sources.t[j] + lags)
-            is_new = (np.diff(span, prepend=-1) != 0) | (np.diff(j, prepend=-1) != 0)
-            hit = is_new & (importance[span] > 0)
-            j = j[hit]
-            span = span[hit]
-            first = np.maximum(bounds[span] - sources.t[j], start[j])
-            last = np.minimum(bounds[span + 1] - sources.t[j], end[j])
-            # A span was met for certain if it holds one step of the grid.
-            stands_for = triggering.take(j).daughters(first, last)
-            weights = np.maximum(daughters[j] / counts[j] / stands_for, 1)
-            values = np.where(last > first, weights * stands_for * importance[span], 0)
-            kept, boost = sample_above(values, 1 / per_daughter, _PHASE)
+        owners = [np.empty(0, int)]
+        rows = [np.empty((0, 4))]
+        for part in chunks(counts) if losses.any() else []:
+            j, first, last, state = _spans_met(sources, triggering, lags, counts, states, part)
+            expected = triggering.take(j).daughters(first, last)
+            step = daughters[j] / counts[j]
+            # A span was met for certain if it holds a step of the grid.
+            stands_for = np.maximum(step, expected)
+            # The root leaves room for draws under which more is missed.
+            importance = np.maximum(np.sqrt(losses[state]), _LEAST_SPANS / counts[j])
+            is_usual = np.bincount(j - part.start, losses[state])[j - part.start] == 0
+            chances = np.where(is_usual | (expected <= 0), 0, importance * stands_for / step)
+            kept, boost = sample_above(chances, 1.0, _PHASE)
+            weights = boost * stands_for[kept] / expected[kept]
             owners.append(j[kept])
-            columns = [first[kept], last[kept], weights[kept] * boost, states.levels[span[kept]]]
-            rows.append(np.column_stack(columns))
-        owner = np.concatenate(owners)
-        starts = np.r_[0, np.bincount(owner, minlength=len(sources)).cumsum()]
-        return cls(starts, np.vstack(rows)[np.argsort(owner, kind="stable")])
+            rows.append(np.column_stack([first[kept], last[kept], weights, state[kept]]))
+        starts = np.searchsorted(np.concatenate(owners), np.arange(len(sources) + 1))
+        return cls(lags, starts, np.vstack(rows))
 
     @staticmethod
-    def factors(process: SpaceTimeProcess) -> np.ndarray:
-        """Return the listed share in each state less the usual one, and then that, by draw."""
-        return np.ascontiguousarray(
-            np.vstack([process.listed_shares.T - process.usual_share, process.usual_share])
-        )
+    def shares(process: SpaceTimeProcess) -> np.ndarray:
+        """Return the listed share in each state, and then the usual one, by draw."""
+        return np.vstack([process.listed_shares.T, process.usual_share]).copy()
 
-    def daughters(
-        self, packed: np.ndarray, triggering: Triggering, factors: np.ndarray, first: int = 0
-    ) -> np.ndarray:
+    def daughters(self, packed: np.ndarray, shares: np.ndarray, first: int = 0) -> np.ndarray:
         """Return the listed daughters over the plane of the `packed` kernels from `first` on."""
-        starts = self.starts[first : first + len(packed) + 1]
-        return triggering.K * triggering.c * sum_spans(packed, starts, self.rows, factors)
+        return listed_daughters(packed, self.lags[first:], self.starts[first:], self.rows, shares)
