@@ -65,6 +65,11 @@ class Link:
     from_scale: Callable[[np.ndarray], Derivatives]
     to_scale: Callable[[np.ndarray], Derivatives] | None = None
 
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether eta may have either sign."""
+        return bool(np.isfinite(self.scale(np.array([-1.0, 1.0]))).all())
+
     def scale(self, eta: np.ndarray) -> np.ndarray:
         """Return t."""
         return eta if self.to_scale is None else self.to_scale(eta).value

@@ -113,6 +113,12 @@ def _explanation(model: Model, theta: np.ndarray) -> str:
         fault = _fault(latent, theta[model.operator_span(latent)])
         if fault:
             return f"in the term {latent.name!r}: {fault}"
+    if model.response and not model.response.family.link_function.is_unbounded:
+        family = model.response.family
+        return (
+            f"under the {family.link} link the best fit lies where a mean leaves the range of the "
+            f"{family.title} family. Use its default link, under which every mean is valid"
+        )
     names = " and ".join(repr(latent.name) for latent in model.latents)
     where = f"in the term{'s' if len(model.latents) > 1 else ''} {names}: " if names else ""
     return (

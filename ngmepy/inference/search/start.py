@@ -19,7 +19,7 @@ NOISE_SHARES = (0.15, 0.3, 0.5)
 
 _ABSENT = 1e-12  # a term with this share of the variance has no effect on the likelihood
 _NEUTRAL_ROLES = ("angle", "dependence", "mu", "ma", "rho")  # 0 suits these in any units
-_LEAST_SCATTER = 1e-6  # in the logarithm of a mean; equal counts leave residuals of 0
+_ROUNDING = 1e-12  # residuals on the scale of a link that are no larger are 0
 _NODES_DRAWN = 800  # in all, to learn a term's variance to within a factor of about 2
 _FEWEST_DRAWS = 4  # of a term with many nodes
 _MOST_DRAWS = 40  # of one with few
@@ -83,6 +83,8 @@ class Guesses:
         self.model = model
         self._keep_given = keep_given
         beta, self.residuals = least_squares(model)
+        if model.response and rms(self.residuals) < _ROUNDING:  # as equal counts leave them
+            self.residuals = np.ones(len(self.residuals))
         self._base = np.append(beta, stack(model.blocks[1:]))
         self._factors: dict[tuple[Latent, bytes], dict[int | None, float]] = {}
         for block in model.blocks[1:]:
@@ -184,7 +186,7 @@ class Guesses:
         theta = theta.copy()
         if self.model.response:
             response = self.model.response.take(self.model.observed)
-            variance = share * max(rms(self.residuals), _LEAST_SCATTER) ** 2
+            variance = share * rms(self.residuals) ** 2
             for name, value in response.family.guess(response.y, variance).items():
                 self._set(theta, response.blocks[name], np.array([value]))
             return theta

@@ -226,12 +226,19 @@ def changed(value, rows=(4, 9), others=None):
         (counts(), "poisson", {"offset": np.full(240, -np.inf)}, "offset is infinite"),
         (counts(), "poison", {}, "did you mean 'poisson'"),
         (counts(), "poisson(link = 'logit')", {}, "unknown link of the Poisson family"),
+        (changed(0, range(8)), "poisson(identity)", {}, "under the identity link"),
         (counts(), "normal", {"approximation": "ep"}, "approximation= is for"),
     ],
 )
 def test_bad_input_is_named(data, family, options, message):
     with pytest.raises(ValueError, match=message):
         ng.ngme(MIXED, data, family, **options)
+
+
+def test_equal_counts_have_no_random_effect():
+    with pytest.warns(ng.IdentifiabilityWarning, match=r"at a boundary.*g.sigma"):
+        fit = ng.ngme(MIXED, counts().assign(y=3), "poisson")
+    assert fit.params.to_numpy() == pytest.approx([np.log(3), 0, 0], abs=0.01)
 
 
 def test_counts_of_successes_are_checked():
