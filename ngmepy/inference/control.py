@@ -21,23 +21,24 @@ class control_opt(LaterTuning):
     ----------
     seed : int or Generator, optional
     burnin : int
-        Gibbs sweeps before the first step.
+        Sweeps before the first step, of all the chains together.
     iterations : int
-        The most steps of a stochastic fit. A Gaussian fit always goes on to its maximum.
+        The most steps of a stochastic fit; one that takes many sweeps counts for several. A
+        Gaussian fit always goes on to its maximum.
     estimation : bool
         False builds the model and keeps the given parameters.
     optimizer : optimiser, optional
-        Drives the search of a stochastic fit, such as ``adam()``; by default `precond_sgd`.
-    n_parallel_chain : int
-        Chains whose scores are pooled once the search has ended.
+        Takes the first steps of a stochastic fit, such as ``adam()``. Newton steps take the rest,
+        and by default all.
     max_absolute_step : float
         The largest step of a stochastic fit in any standardised parameter.
     tolerance : float
         A stochastic fit stops when the Monte Carlo error of each estimate is below this many
-        standard errors, or twice as many after a long run. Half the tolerance takes up to four
-        times as long.
+        standard errors, its last step below three times as many, and the relative error of each
+        standard error below 1.5 times this. Half the tolerance takes up to four times as long.
     n_jobs : int, optional
-        joblib workers for the chains. The result does not depend on it.
+        Threads for the chains, which can use two; by default both once a fit proves long. The
+        result does not depend on it.
     verbose, print_check_info : bool
         Print a line at each check of convergence.
     start : Fit, optional
@@ -46,8 +47,8 @@ class control_opt(LaterTuning):
     Notes
     -----
     R's other arguments are accepted and have no meaning here. The fixed effects are always
-    standardised, scores always Rao-Blackwellised with exact traces, and the stopping rule is
-    `tolerance`.
+    standardised, scores always Rao-Blackwellised with exact traces, the chains always 16 whatever
+    `n_parallel_chain` says, and the stopping rule is `tolerance`.
     """
 
     seed: Seed = None
@@ -66,14 +67,14 @@ class control_opt(LaterTuning):
     trend_lim: Unused = None
     print_check_info: bool = False
     max_relative_step: Unused = None
-    max_absolute_step: float = 0.5
+    max_absolute_step: float = 1.0
     converge_eps: Unused = None
     rao_blackwellization: Unused = None
     n_trace_iter: Unused = None
     sampling_strategy: Unused = None
     solver_type: Unused = None
     verbose: bool = False
-    tolerance: float = 0.07
+    tolerance: float = 0.1
     n_jobs: int | None = None
     preconditioner: Unused = None
     precond_eps: Unused = None
@@ -109,7 +110,7 @@ class control_ngme:
     Parameters
     ----------
     n_gibbs_samples : int
-        Sweeps for each step of the search.
+        Sweeps for each step of a named optimiser, of all the chains together.
     feff, beta_init, beta : array_like, optional
         The start of the fixed effects, under each of R's names.
     fix_feff, fix_beta : bool

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from _fieldquake.progress import progress
+from ngmepy.inference.chains import log_likelihood
 from ngmepy.inference.control import control_opt
 from ngmepy.inference.exact.centring import WorkingModel, centre_walks, same_variances
 from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.laplace import approximation
 from ngmepy.inference.laplace.bias import is_biased
 from ngmepy.inference.laplace.separation import check_separation
-from ngmepy.inference.sampling.evidence import log_likelihood
 from ngmepy.inference.search.climb import Maximum, Objective
 from ngmepy.inference.search.components import ComponentsObjective, has_only_components
 from ngmepy.inference.search.diagnosis import check_derivatives, check_response, naming_failures
@@ -206,7 +206,7 @@ class Sampling(Estimator):
         control: control_opt,
         rng: np.random.Generator,
     ) -> Maximum:
-        return Maximum(np.nan, climb_from(system, theta, held, control, rng))
+        return Maximum(np.nan, climb_from(system, theta, held, control, rng, covariance, errors))
 
 
 def estimator_of(model: Model) -> Estimator:

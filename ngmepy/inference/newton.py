@@ -30,6 +30,13 @@ def inverse(curvature: np.ndarray) -> np.ndarray:
     return vectors / values @ vectors.T
 
 
+def inverse_among(free: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """Return the `inverse` among the coordinates in the mask `free`, and 0 for the others."""
+    covariance = np.zeros_like(curvature)
+    covariance[np.ix_(free, free)] = inverse(curvature[np.ix_(free, free)])
+    return covariance
+
+
 def bounded_step(curvature: np.ndarray, score: np.ndarray, radius: float) -> np.ndarray:
     """Return (H + damping I)^-1 score, damped just enough to be no longer than `radius`.
 

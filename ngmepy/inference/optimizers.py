@@ -1,4 +1,4 @@
-"""The optimisers that a user can name. They drive the search of a stochastic fit.
+"""The optimisers that a user can name. They take the first steps of a stochastic fit.
 
 Each turns the score into a step, in standardised parameters. The scores of `sgd`, `momentum` and
 `adaptive_gd` are taken per observation, so that a step size suits any amount of data.
@@ -16,7 +16,7 @@ from ngmepy.spec import specification
 
 Steps = Iterator[np.ndarray]
 
-_RADIUS = 0.5  # of a Newton step, in large steps; one state's curvature is too noisy for more
+_RADIUS = 0.5  # of a Newton step, in large steps; the curvature is measured only now and then
 _RETURN = 0.2  # the share of the way by which `bfgs` returns to the measured curvature at each step
 
 
@@ -29,7 +29,7 @@ class Search(Protocol):
     n: int
 
     def secant(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the last step, and the fall in the score over it with the sampler held still."""
+        """Return the last step, and the fall in the score over it."""
 
 
 class Optimizer:
@@ -58,7 +58,7 @@ class Optimizer:
 
 @specification
 class precond_sgd(Optimizer):
-    """The default: `stepsize` times a Newton step, with the curvature at the sampler's state.
+    """`stepsize` times a Newton step.
 
     The other arguments tune R's preconditioner, and have no meaning here.
     """

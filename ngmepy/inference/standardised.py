@@ -16,10 +16,12 @@ from ngmepy.parameters import Block
 WEAK = 1.0
 """A standard error above this many large steps (a factor e for a scale) marks a weak parameter."""
 
-SKEW_REACH = 4.0  # sigma is then 4% of the noise's scale, and as good as 0
+UNIDENTIFIED = 3 * WEAK
+"""And above this many, a factor 20 for a scale, one that the data do not identify."""
+
+SKEW_REACH = 5.0  # sigma is then 1% of the noise's scale, and as good as 0
 _SKEWED = 1.0  # from this t on, the skewed part is the larger
-_NEARLY_ALL_SKEW = 2.3  # sigma is then 20% of the noise's scale, and chains begin to mix slowly
-_SHARP_SKEW = 0.25  # the standard error of t below which it is trusted even there
+_NEARLY_NORMAL = 3.0  # a shape eta above this leaves an excess kurtosis below 1
 _STRONG_DEPENDENCE = 2.0  # asinh(rho) at a correlation of 0.96
 _ROOM_FOR_SECOND_FIELD = np.log([1, 2])  # halving c2 lets its dependence on field 1 double
 _ON_BOUND = 1e-6  # rounding in a clipped step
@@ -44,6 +46,8 @@ class Estimate(NamedTuple):
         Each Monte Carlo error in standard errors.
     notes : tuple of str
         Ways in which the model plainly does not fit.
+    se_error : ndarray, optional
+        The Monte Carlo error of each standard error, as a share of it, if the fit was sampled.
     """
 
     theta: np.ndarray
@@ -53,6 +57,7 @@ class Estimate(NamedTuple):
     relative_error: np.ndarray
     mc_error: np.ndarray
     notes: tuple[str, ...] = ()
+    se_error: np.ndarray | None = None
 
     @classmethod
     def exactly(cls, theta: np.ndarray) -> "Estimate":
@@ -72,6 +77,13 @@ def fixed_entries(model: Model) -> np.ndarray:
     return ~np.concatenate([block.free for block in model.blocks])
 
 
+def _cell(model: Model, rows: NoiseRows) -> float:
+    """Return eta / nu, for the smallest piece of a noise that the data can resolve."""
+    if not rows.additive:
+        return 1.0
+    return max(float(np.median(rows.h)), rows.h.sum() / len(model.observed))
+
+
 class _Skew(NamedTuple):
     """A noise whose mu and log sigma give way to t and log s.
 
@@ -87,7 +99,7 @@ class _Skew(NamedTuple):
     h : float
         nu h / eta, for a typical row.
     cell : float
-        eta / nu, for the smallest piece of the noise that the data can resolve.
+        See `_cell`.
     """
 
     mu: int
@@ -102,9 +114,7 @@ class _Skew(NamedTuple):
         mu, sigma, nu = (model.at[rows.blocks[role]].start for role in ("mu", "sigma", "nu"))
         h = float(np.median(rows.h))
         floor = rows.noise.nu_lower_bound
-        if not rows.additive:
-            return cls(mu, sigma, nu, floor, h, 1.0)
-        return cls(mu, sigma, nu, floor, 1.0, max(h, rows.h.sum() / len(model.observed)))
+        return cls(mu, sigma, nu, floor, 1.0 if rows.additive else h, _cell(model, rows))
 
     def root(self, theta: np.ndarray) -> float:
         """Return sqrt(eta / h)."""
@@ -245,6 +255,34 @@ class Coordinates:
             / norms
         )
 
+    def covariance_of(self, theta: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        """Return the covariance of x, given that of the parameters at `theta`."""
+        found = Estimate.exactly(theta)._replace(covariance=covariance)
+        found = in_unit_free_form(self.mixings, found)
+        jacobian = self.jacobian(self.locate(theta))
+        sizes = np.linalg.norm(jacobian, axis=0)  # the columns may differ vastly in size
+        to_x = np.linalg.pinv(jacobian / sizes) / sizes[:, None]
+        return to_x @ found.covariance @ to_x.T
+
+    def limit_rates(self, x: np.ndarray) -> np.ndarray:
+        """Return for each coordinate the k such that the model is smooth in exp(k x) down to 0.
+
+        The limits are a variance of 0, a skewed noise with no normal part, and a normal noise. k is
+        0 for a coordinate that is near none of them.
+        """
+        rates = 2.0 * self.is_scale
+        inner = self._origin + self.matrix @ x
+        for skew in self._skews:
+            if abs(inner[skew.mu]) > _SKEWED:
+                rates[self.matrix[skew.mu] != 0] = -2 * np.sign(inner[skew.mu])
+        for rows in self.model.noises:
+            nu = rows.blocks.get("nu")
+            if rows.law and nu is not None and nu.basis is None:
+                at = self.model.at[nu].start
+                if np.exp(inner[at]) * _cell(self.model, rows) > _NEARLY_NORMAL:
+                    rates[self.matrix[at] != 0] = -1
+        return rates
+
     def _bounds(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the lowest and highest x; those of a skewness depend on the shape at `x`."""
         low = self._low.copy()
@@ -271,7 +309,7 @@ class Coordinates:
         low, high = self._bounds(x)
         return np.where(score > 0, x >= high - _ON_BOUND, x <= low + _ON_BOUND)
 
-    def _by_entry(self, by_coordinate: np.ndarray) -> np.ndarray:
+    def by_entry(self, by_coordinate: np.ndarray) -> np.ndarray:
         """Return for each entry of theta the largest value among the coordinates that move it."""
         moves = self.matrix != 0
         for mixing in self.mixings:  # in R's form the sigmas stand for the scales
@@ -284,16 +322,12 @@ class Coordinates:
         """Return each standard error in units of a large step; infinite at a bound."""
         low, high = self._bounds(x)
         at_bound = (x <= low + _NEAR_BOUND) | (x >= high - _NEAR_BOUND)
-        errors = self._by_entry(np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
+        errors = self.by_entry(np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
         inner = self._origin + self.matrix @ x
         for skew in self._skews:
             t = abs(inner[skew.mu])
             if t > _SKEWED:  # far from symmetry, t says how small sigma is, and little about mu
                 errors[[skew.sigma, skew.mu]] = errors[[skew.mu, skew.sigma]]
-            # With a latent field, chains mix slowly so near 0, and make the error look small.
-            slow = bool(self.model.latents) and t > _NEARLY_ALL_SKEW
-            if slow and errors[skew.sigma] > _SHARP_SKEW:
-                errors[skew.sigma] = np.inf
         return errors
 
     def estimate(
@@ -310,9 +344,9 @@ class Coordinates:
             trace[-1].copy(),
             slopes @ covariance @ slopes.T,
             trace,
-            self._by_entry(unsettled) > 0,
+            self.by_entry(unsettled) > 0,
             self._relative_errors(path[-1], covariance),
-            self._by_entry(mc_error),
+            self.by_entry(mc_error),
         )
 
     def reported(self, found: Estimate) -> Estimate:

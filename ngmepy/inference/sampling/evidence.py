@@ -7,109 +7,106 @@ g(d) = e^d - 1 - d, which keeps v a GIG. For large tau the integral over u is La
 
 The centres and the precisions c come from the posterior. So the integrand is small and smooth, even
 with outliers that the Gaussian limit of the model could not explain.
+
+Each chain follows the whole path, with one sweep at each node, and gives an estimate of its own. A
+chain that lags behind errs one way going out and the other way coming back (Grosse, Ghahramani and
+Adams, 2015). Half go each way, so the lag cancels to first order, and the gap shows what is left.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from _fieldquake.progress import progress
 from ngmepy.inference.exact.likelihood import normal_likelihood
-from ngmepy.inference.sampling.gibbs import Sampler
+from ngmepy.inference.sampling.collapsed import Pack
+from ngmepy.inference.sampling.scores import N_CHAINS
+from ngmepy.linalg.lanes import WIDTH
 from ngmepy.model.point import Point
-from ngmepy.model.system import System
 
 _LEAST_SPREAD = 1e-12  # of log v, where the posterior fixes v to within rounding
 _LEAST_CENTRE = 1e-8  # a smaller variance cannot be factorised beside variances of 1
+_PILOT = 0.1  # the share of the sweeps that reach the posterior, and again that find its centres
+_FEWEST_NODES = 8
+_LAG = (
+    8  # sweeps; the share of the gap that does not cancel is about the chains' lag over the nodes
+)
+_MOST_UNCANCELLED = 0.25  # as the truth lies between the two directions, half the gap from each
 
 
-class Effort(NamedTuple):
-    """How finely the path is followed.
-
-    Attributes
-    ----------
-    nodes : int
-        Of the Gauss-Legendre rule along it.
-    batches : int
-        At each node; their scatter gives the Monte Carlo error.
-    burn_in : int
-        Sweeps at each node before the first batch.
-    pilot : int
-        Sweeps to reach the posterior, and as many again to find its centres.
-    """
-
-    nodes: int
-    batches: int
-    burn_in: int
-    pilot: int
-
-
-THOROUGH = Effort(nodes=20, batches=6, burn_in=20, pilot=150)
-QUICK = Effort(nodes=14, batches=2, burn_in=8, pilot=60)
-"""Enough to rank maxima, from a chain that is already in its posterior."""
-
-
-def _given(system: System, point: Point, v: np.ndarray) -> float:
+def given_v(point: Point, v: np.ndarray) -> float:
     """Return log p(y | v)."""
     state = point.state
-    excess = np.append(v, 1.0).take(system.mixing.group) - 1
+    excess = np.append(v, 1.0).take(point.system.mixing.group) - 1
     state = state._replace(d=state.d + state.gamma * excess, nugget=state.nugget + excess)
-    return normal_likelihood(system, state)[0] + point.log_jacobian
+    return normal_likelihood(point.system, state)[0] + point.log_jacobian
 
 
-def log_likelihood(
-    system: System,
-    theta: np.ndarray,
-    sweeps: int,
-    rng: np.random.Generator,
-    effort: Effort = THOROUGH,
-    v: np.ndarray | None = None,
+def path_sampling(
+    point: Point, each_pack: Callable[..., list[Any]], sweeps: int, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """Return the log-likelihood and its Monte Carlo error, from about `sweeps` sweeps after `v`."""
-    point = Point(system, theta)
-    mixing = system.mixing
-    if not mixing.size:
-        return float(_given(system, point, mixing.start)), 0.0
-    sampler = Sampler(system.gram, mixing, point.state)
-    v = sampler.burn(mixing.start if v is None else v, effort.pilot, rng)
-    v, (mean_log_v, mean_v, _), _ = sampler.moments(v, effort.pilot, rng)
+    """Return the log-likelihood and its Monte Carlo error, from about `sweeps` over all chains.
+
+    ``each_pack(work, rng)`` returns ``work(number, pack, rng)`` for each of two packs.
+    """
+    length = sweeps / N_CHAINS
+    pilot = int(np.ceil(_PILOT * length))
+    mean_log_v, mean_v, _ = np.mean(each_pack(partial(_moments, point, pilot), rng), axis=0)
     c = 1 / (2 * np.maximum(np.log(mean_v) - mean_log_v, _LEAST_SPREAD))
     centre = np.maximum(mean_v, _LEAST_CENTRE)
-    laplace = _given(system, point, centre) + mixing.log_density(point.state.eta, centre)
+    laplace = given_v(point, centre) + point.system.mixing.log_density(point.state.eta, centre)
     laplace += np.log(centre * np.sqrt(2 * np.pi / c)).sum()
-    integral, variance = _along_path(sampler, v, centre, c, sweeps, effort, rng)
-    return float(laplace + integral), float(np.sqrt(variance))
+
+    nodes = max(int(length) - 2 * pilot, _FEWEST_NODES)
+    outward, back = each_pack(partial(_integrals, point, centre, c, nodes), rng)
+    scatter = (outward.var(ddof=1) + back.var(ddof=1)) / 2
+    gap = outward.mean() - back.mean()
+    error = np.sqrt(scatter / N_CHAINS + (min(_LAG / nodes, _MOST_UNCANCELLED) * gap) ** 2)
+    return float(laplace + (outward.mean() + back.mean()) / 2), float(error)
 
 
-def _along_path(
-    sampler: Sampler,
-    v: np.ndarray,
+def _moments(
+    point: Point, sweeps: int, number: int, pack: Pack, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the posterior means of log v, v and 1 / v, in three rows."""
+    pack.load([point.state] * WIDTH)
+    pack.run(sweeps, rng)
+    pack.run(sweeps, rng)
+    return pack.means().moments.mean(axis=0)
+
+
+def _integrals(
+    point: Point,
     centre: np.ndarray,
     c: np.ndarray,
-    sweeps: int,
-    effort: Effort,
+    nodes: int,
+    number: int,
+    pack: Pack,
     rng: np.random.Generator,
-) -> tuple[float, float]:
-    """Return the integral over tau = ((1 + z) / (1 - z))^3, and its Monte Carlo variance."""
-    prior = sampler.gig
-    pull = c * np.array([np.ones(len(c)), 2 / centre, np.zeros(len(c))])  # on p, a and b
-    kept = sampler.mixing.kept
-    integral = 0.0
-    variance = 0.0
-    rule = list(zip(*np.polynomial.legendre.leggauss(effort.nodes), strict=True))
-    for z, weight in progress(rule, desc="llf"):
-        tau = ((1 + z) / (1 - z)) ** 3
-        width = weight * 6 * tau / (1 - z**2)
-        sampler.gig = prior + tau * pull
-        v = sampler.burn(v, effort.burn_in, rng)
-        length = max(round(sweeps * weight / 2 / effort.batches), 1)
-        parts = []
-        for _ in range(effort.batches):
-            v, (mean_log_v, mean_v, _), (D, stein) = sampler.moments(v, length, rng)
-            g = mean_v / centre - 1 - mean_log_v + np.log(centre)
-            # A v that was not integrated out is noisy; (u - u0) D + 1 has mean 0 and cancels that.
-            g[kept] += (stein - np.log(centre[kept]) * D) / (2 * c[kept] * (1 + tau))
-            parts.append(width * (c @ g - len(c) / (2 + 2 * tau)))
-        integral += float(np.mean(parts))
-        variance += float(np.var(parts, ddof=1)) / effort.batches
-    return integral, variance
+) -> np.ndarray:
+    """Return each chain's integral along the path: outward for pack 0, and otherwise back."""
+    z, weights = special.roots_legendre(nodes)
+    path = list(zip((1 + z) / (1 - z), 2 * weights / (1 - z) ** 2, strict=True))
+    posterior = pack.v.copy()
+    if number:
+        path.reverse()
+        pack.v[:] = centre[:, None]
+        pack.load([point.state] * WIDTH)
+    prior = pack.gig.copy()
+    pull = np.column_stack([c, 2 * c / centre, 0 * c])[..., None]  # on p, a and b
+    kept = point.system.mixing.kept
+    integrals = np.zeros(WIDTH)
+    for tau, width in progress(path, desc="llf", disable=bool(number) or None):
+        pack.gig[:] = prior + tau * pull
+        pack.run(1, rng)
+        means = pack.means()
+        g = means.moments[:, 1] / centre - 1 - means.moments[:, 0] + np.log(centre)
+        # A v that was not integrated out is noisy; (u - u0) D + 1 has mean 0 and cancels that.
+        control = means.stein[:, 1] - np.log(centre[kept]) * means.stein[:, 0]
+        g[:, kept] += control / (2 * c[kept] * (1 + tau))
+        integrals += width * (g @ c - len(c) / (2 + 2 * tau))
+    pack.v[:] = posterior
+    return integrals

@@ -1,92 +1,115 @@
-"""The observed information of a non-Gaussian model, from differences of the mean score."""
+"""The observed information of a non-Gaussian model, from differences of the mean score.
+
+Pairs of chains stand on either side of a point, along axes that the information known so far makes
+uncorrelated. The difference of a pair's scores measures the information along its axis, and their
+mean the score at the point. So the same sweeps give both.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ngmepy.inference.newton import inverse
-from ngmepy.inference.sampling.scores import RIDGE, Scores
+from ngmepy.inference.newton import inverse_among
+from ngmepy.inference.sampling.scores import N_CHAINS, Scores
+from ngmepy.inference.standardised import Coordinates
 
-SWEEPS = 4  # in each batch
-SHIFT = 0.2  # standard errors
-PRECISION = 0.08  # the relative error wanted of a standard error
+PAIRS = N_CHAINS // 2
+
+RIDGE = 0.02
+"""Curvature added to steps and to error checks, so that flat directions stay in bounds."""
+
+# A difference has less noise the longer it is. Its bias in the score, in standard errors, is of the
+# order of its length in large steps times its length in standard errors.
+_BEND = 0.1
+_LONGEST_SHIFT = 0.15  # in large steps; a longer one would leave a curved ridge
+_FEW_EFFECTS = 2  # axes of the fixed effects that can stand for the others in a quick measurement
 
 
-class Information:
-    """Central differences at `x`, along the principal axes of the curvature `guide`.
+class Measurement(NamedTuple):
+    """What the chains found about the point `x`.
 
-    The two chains of a difference share their random numbers, so that it has little noise. Only
-    the axes on which the standard errors still depend get further batches of sweeps.
+    Attributes
+    ----------
+    x : ndarray
+    scores : ndarray
+        A row for each pair of chains.
+    sweeps : float
+        The independent sweeps behind each row.
+    information : ndarray
+    information_sweeps : int
+        Those behind each axis of it, or 0 if it was not measured.
     """
 
-    def __init__(self, scores: Scores, x: np.ndarray, v: np.ndarray, guide: np.ndarray) -> None:
-        values, vectors = np.linalg.eigh(guide)
-        self.scores, self.x = scores, x
-        self._shifts = SHIFT * (vectors / np.sqrt(np.maximum(values, 2.0))).T
-        self._places = [
-            scores.place(x + sign * shift, smooth=True)
-            for shift in self._shifts
-            for sign in (-1, 1)
-        ]
-        self._states = [v] * len(self._places)
-        self._batches: list[list[np.ndarray]] = [[] for _ in x]
+    x: np.ndarray
+    scores: np.ndarray
+    sweeps: float
+    information: np.ndarray
+    information_sweeps: int
 
-    def rough(self, rng: np.random.Generator) -> np.ndarray:
-        """Return the information, well enough for Newton steps."""
-        while len(self._batches[0]) < 3:
-            self._extend(np.arange(len(self.x)), rng)
-        return self._summary()[0]
 
-    def precise(self, rng: np.random.Generator) -> np.ndarray:
-        """Return the information, once the standard errors have their `PRECISION` or time is up."""
-        self.rough(rng)
-        while True:
-            information, shares = self._summary()
-            counts = np.array([len(each) for each in self._batches])
-            wanting = shares[:, shares.sum(axis=0) > PRECISION**2].max(axis=1, initial=0)
-            axes = np.flatnonzero((wanting > 0.2 * wanting.max()) & (counts < 48))
-            if not len(axes) or counts.sum() > 70 + 3 * len(counts):
-                return information
-            for _ in range(2):
-                self._extend(axes, rng)
+def conjugate_axes(information: np.ndarray, coordinates: Coordinates) -> np.ndarray:
+    """Return in columns steps of one standard error that are uncorrelated.
 
-    def _extend(self, axes: np.ndarray, rng: np.random.Generator) -> None:
-        chains = (2 * axes[:, None] + [0, 1]).ravel()
-        seeds = np.repeat(rng.integers(2**63, size=len(axes)), 2).tolist()
-        places, states = [self._places[k] for k in chains], [self._states[k] for k in chains]
-        found, states = self.scores.run(places, states, SWEEPS, seeds)
-        for k, state in zip(chains, states, strict=True):
-            self._states[k] = state
-        for axis, pair in zip(axes, np.split(found, len(axes)), strict=True):
-            self._batches[axis].append(pair)
+    The first move the operators, and carry the rest along. The next leave the operators alone,
+    whose derivatives are costly. The last move only the fixed effects.
+    """
+    model = coordinates.model
+    of_operators = [block for latent in model.latents for block in latent.structure.blocks]
+    is_operator = np.array([block in of_operators for block in coordinates.owners], bool)
+    moving = np.ones(len(information), bool)
+    parts = []
+    for leading in is_operator, ~is_operator & ~coordinates.is_effect, coordinates.is_effect:
+        covariance = inverse_among(moving, information + RIDGE * np.eye(len(moving)))
+        values, vectors = np.linalg.eigh(covariance[np.ix_(leading, leading)])
+        parts.append((covariance[:, leading] @ vectors / np.sqrt(values))[:, ::-1])
+        moving &= ~leading
+    return np.hstack(parts)
 
-    def _summary(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the information, and each axis' part of each error's squared relative error."""
-        shifts, rows = self._shifts, []
-        for shift, batches in zip(shifts, self._batches, strict=True):
-            settled = np.array(batches[max(len(batches) // 4, 1) :])
-            behind, ahead = self.scores.combine(settled).swapaxes(0, 1)
-            # Variances add, so measure the curvature in them: it then hardly depends on being just
-            # on the ridge. At the maximum, where the score is 0, this changes nothing.
-            bend = self.scores.coordinates.is_scale * (behind + ahead) * shift
-            rows.append(((behind - ahead) / 2 + bend) @ shifts.T)
-        # Each entry is measured along two axes; the one with more batches counts for more.
-        counts = np.array([[len(row)] for row in rows], float)
-        weights = counts / (counts + counts.T)
-        half = weights * [row.mean(axis=0) for row in rows]
-        values, vectors = np.linalg.eigh(half + half.T)
 
-        def noise(forms: np.ndarray) -> np.ndarray:
-            """Return each axis' part of the variance of c' H c, for the columns c of `forms`."""
-            parts = (
-                2 * c * ((row * w) @ forms) for row, w, c in zip(rows, weights, forms, strict=True)
-            )
-            return np.array([part.var(axis=0, ddof=1) for part in parts]) / counts
+def measure_score(
+    scores: Scores, x: np.ndarray, burn_in: int, sweeps: int, rng: np.random.Generator
+) -> Measurement:
+    """Measure the score alone, with independent chains, which halves its variance."""
+    found = scores.at(x, burn_in, sweeps, rng).reshape(PAIRS, 2, -1).mean(axis=1)
+    return Measurement(x, found, 2 * sweeps, np.zeros((0, 0)), 0)
 
-        # No curvature is taken to be smaller than its own Monte Carlo error.
-        values, back = (
-            np.maximum(np.abs(values), np.sqrt(noise(vectors).sum(axis=0))),
-            np.linalg.inv(shifts),
-        )
-        information = (back @ vectors) * values @ (back @ vectors).T
-        covariance = inverse(information + RIDGE * np.eye(len(back)))
-        shares = noise(back.T @ covariance) / (2 * covariance.diagonal()) ** 2
-        return information, shares * (1 + 4 / counts) ** 2  # a few batches can agree by chance
+
+def measure(
+    scores: Scores,
+    x: np.ndarray,
+    guide: np.ndarray,
+    burn_in: int,
+    sweeps: int,
+    rng: np.random.Generator,
+    *,
+    quick: bool = False,
+) -> Measurement:
+    """Measure the score and the information at `x`, given a rough `guide` to the latter.
+
+    If `quick`, only a few axes of the fixed effects are measured, and the others follow those.
+    """
+    axes = conjugate_axes(guide, scores.coordinates)
+    lengths = np.linalg.norm(axes, axis=0)
+    n_others = int((~scores.coordinates.is_effect).sum())
+    wanted = min(n_others + _FEW_EFFECTS, len(x)) if quick else len(x)
+    # Pairs that are left over repeat the longest axes, whose differences have the most noise.
+    chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
+    shifts = np.minimum(np.sqrt(_BEND * lengths), _LONGEST_SHIFT) / lengths  # in standard errors
+    steps = (axes * shifts).T[chosen]
+    ends = np.stack([x - steps, x + steps], axis=1)
+    batches = np.split(ends, len(chosen) // PAIRS)
+    found = np.array([scores.between(batch, burn_in, sweeps, rng) for batch in batches])
+
+    # In the frame of the axes, each entry is measured along two of them.
+    falls = (found[:, :, 0] - found[:, :, 1]).reshape(len(chosen), -1) @ axes / 2
+    totals = np.zeros((len(x), len(x)))
+    np.add.at(totals, chosen, falls)
+    weights = np.bincount(chosen, minlength=len(x)) * shifts
+    both = weights + weights[:, None]
+    framed = np.divide(totals + totals.T, both, out=np.zeros_like(both), where=both > 0)
+    skipped = np.flatnonzero(weights == 0)
+    if len(skipped):
+        framed[skipped, skipped] = framed.diagonal()[n_others : skipped[0]].mean()
+    back = np.linalg.inv(axes)
+    means = found.mean(axis=(0, 2))
+    return Measurement(x, means, sweeps * len(batches), back.T @ framed @ back, sweeps)

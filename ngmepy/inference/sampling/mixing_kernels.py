@@ -121,7 +121,7 @@ def update_mixing(
         state = seed + np.uint64(g) * np.uint64(_STREAM_GAP)
         # Drawn whether or not they are needed, so that coupled chains stay in step.
         position, state = _uniform(state)
-        level, state = _uniform(state + np.uint64(1))
+        level, state = _uniform(state)
         p = gig[0, g]
         a = gig[1, g]
         b = gig[2, g]
@@ -149,63 +149,3 @@ def update_mixing(
             a += gamma[k] ** 2
             b += mixed**2
         v[g] = max(draw_gig(p, a, b + _LEAST_B, state), _LEAST_V)
-
-
-@kernel(inline="always")
-def _sliding_gain(
-    p: float, a: float, b: float, residual: float, nugget: float, old: float, new: float
-) -> float:
-    """Return the gain in log density when a v moves and its row's residual stays; NaN if v < 0."""
-    prior = (p - 1) * np.log(new / old) - (a * (new - old) + b * (1 / new - 1 / old)) / 2
-    spread = np.log((new + nugget) / (old + nugget))
-    misfit = residual**2 * (1 / (new + nugget) - 1 / (old + nugget))
-    return prior - (spread + misfit) / 2
-
-
-@kernel
-def slide(
-    v: Array,
-    gig: Array,
-    group: Array,
-    sliding: Array,
-    colptr: Array,
-    rows: Array,
-    B: Array,
-    width: Array,
-    e: Array,
-    gamma: Array,
-    nugget: Array,
-    state: np.uint64,
-) -> None:
-    """Move each x, with the v of its `sliding` rows in step, by Metropolis steps on `e` and `v`.
-
-    Where gamma is large, x and v all but fix each other, and Gibbs steps barely move. These keep
-    the residuals of such rows as they are. `B` lists the entries by column.
-    """
-    for j in range(len(width)):
-        if width[j] == 0:
-            continue
-        position, state = _uniform(state)
-        level, state = _uniform(state + np.uint64(1))
-        signed = 2 * position - 1
-        step = width[j] * signed * abs(signed)  # squared, so that steps of many sizes are tried
-        gain = 0.0
-        for entry in range(colptr[j], colptr[j + 1]):
-            k = rows[entry]
-            g = group[k]
-            change = B[entry] * step
-            old = v[g] if g >= 0 else 1.0
-            residual = e[k] - gamma[k] * (old - 1)
-            if sliding[k]:
-                new = old + change / gamma[k]
-                gain += _sliding_gain(
-                    gig[0, g], gig[1, g], gig[2, g], residual, nugget[k], old, new
-                )
-            else:
-                gain -= change * (2 * residual + change) / (2 * (old + nugget[k]))
-        if np.log(level) < gain:
-            for entry in range(colptr[j], colptr[j + 1]):
-                k = rows[entry]
-                e[k] += B[entry] * step
-                if sliding[k]:
-                    v[group[k]] += B[entry] * step / gamma[k]

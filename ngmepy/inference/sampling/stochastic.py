@@ -1,173 +1,283 @@
-"""Maximum likelihood for non-Gaussian models, by stochastic approximation.
+"""Maximum likelihood for non-Gaussian models, by Newton steps on sampled scores.
 
-A search with short steps comes near the maximum. Then the scores of several chains are averaged
-through Newton steps, until the Monte Carlo error is a small part of each standard error.
+Each step measures the score and the information, and pools them with those of the last steps that
+lie within a standard error. The sweeps of a step grow as the steps shrink into the Monte Carlo
+error. One rule ends the fit, as in Booth and Hobert (1999), with `tolerance` at 0.1 by default:
+
+1. The Monte Carlo error of every estimate is under `tolerance` standard errors.
+2. The last Newton step moves none by more than three times that. So no parameter's profile
+   log-likelihood has 0.05 left to gain, and the step is then taken too.
+3. The Monte Carlo error of every standard error is under 1.5 `tolerance` of its size, unless the
+   parameter is barely identified.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngmepy.inference.control import control_opt
-from ngmepy.inference.newton import bounded_step, differences, inverse, positive
-from ngmepy.inference.optimizers import precond_sgd
-from ngmepy.inference.sampling.information import Information
-from ngmepy.inference.sampling.scores import RIDGE, Scores
-from ngmepy.inference.standardised import Coordinates, Estimate
-from ngmepy.model.system import System
+from ngmepy.inference.newton import bounded_step, inverse, inverse_among
+from ngmepy.inference.sampling.information import PAIRS, RIDGE, measure, measure_score
+from ngmepy.inference.sampling.pool import Pool
+from ngmepy.inference.sampling.scores import N_CHAINS, Scores
+from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Estimate
 
-SWEEPS = 24  # over all chains, for each averaging step
-FLAT = 0.5  # a standard error, in units of a large step
+# The second and third parts of the rule, in tolerances.
+_LAST_STEP = 3.0
+_ERROR_OF_ERRORS = 1.5
+
+_SETTLING = 2  # sweeps after a step, whose scores still answer for the parameters before it
+_SETTLING_SHARE = 0.2  # of a long step, which is long because the chains mix slowly
+_GROWTH = 3  # the most by which a step's sweeps exceed the last one's, as the errors are rough
+_MOST_SWEEPS = 64  # of one step; more would only delay the next look at the rule
+_SWEEPS_AN_ITERATION = 4  # `iterations` caps the work too, at this many sweeps of each chain
+_FIRST_ERROR = 0.1  # in large steps; a guess that only spaces the first pairs of chains
+_WANDER = 0.6  # twice the most, in large steps, that noise may move a flat coordinate
+_NOISY = 0.4  # a larger error belongs to the first steps, which are long beside it
+_NEAR_A_LIMIT = 2.0  # standard errors; a longer step says nothing about where the climb will end
+_DRAG = 0.5  # large steps; if a limit moves the others further, it is the end of a ridge
+_FAR = 40.0  # exp(-40) is 0 for any purpose, and beyond every bound
+_TRUSTED_STEPS = 4  # that are taken on the information of another fit before it is measured
+_MOST_FAILURES = 4
+
+
+class Newton(NamedTuple):
+    """The Newton step from the mean of a pool, and the three measures of the rule.
+
+    Attributes
+    ----------
+    centre, score : ndarray
+        Where the step starts, and the score there.
+    free : ndarray
+        A mask of the coordinates that no bound holds. The others have a covariance of 0.
+    covariance : ndarray
+    error, length, error_of_error : ndarray
+        In each coordinate's standard error: the Monte Carlo error of the estimate, the step, and
+        the Monte Carlo error of that standard error.
+    """
+
+    centre: np.ndarray
+    score: np.ndarray
+    free: np.ndarray
+    covariance: np.ndarray
+    error: np.ndarray
+    length: np.ndarray
+    error_of_error: np.ndarray
+
+    @property
+    def wanted_error_of_error(self) -> np.ndarray:
+        """`error_of_error`, and 0 where a warning says that the standard error means little."""
+        matters = self.free & (self.covariance.diagonal() < WEAK**2)
+        return np.where(matters, self.error_of_error, 0.0)
+
+    def describe(self) -> str:
+        """Return the largest of each measure, as text."""
+        return (
+            f"in standard errors, error {self.error.max():.2f}, step {self.length.max():.2f}, "
+            f"their own error {self.wanted_error_of_error.max():.2f}"
+        )
+
+    def unsettled(self, tolerance: float, errors: bool) -> np.ndarray:
+        """Return which coordinates break the rule, or without `errors` its first two parts."""
+        broken = (self.error > tolerance) | (self.length > _LAST_STEP * tolerance)
+        return broken | (errors & (self.wanted_error_of_error > _ERROR_OF_ERRORS * tolerance))
 
 
 class StochasticFit:
-    """The state of one fit. It is also the `Search` that an optimiser sees."""
+    """One climb from the origin of some coordinates, which can stop early and go on later.
 
-    curvature: np.ndarray
+    Parameters
+    ----------
+    scores : Scores
+    control : control_opt
+    rng : Generator
+    bar : tqdm
+        Counts the steps.
+    information : ndarray, optional
+        That of a fit nearby. If no standard errors are wanted, it is not measured again.
+
+    Attributes
+    ----------
+    trace : list of ndarray
+        The coordinates at the start and after each step.
+    """
 
     def __init__(
         self,
-        system: System,
-        coordinates: Coordinates,
+        scores: Scores,
         control: control_opt,
         rng: np.random.Generator,
         bar: Any,
+        information: np.ndarray | None = None,
     ) -> None:
-        self.coordinates, self.control, self.rng, self.bar = coordinates, control, rng, bar
-        self.scores = Scores(system, coordinates, control.n_jobs)
-        self.x, self.n = np.zeros(coordinates.size), len(system.y)
-        self.trace, self.score, self.ridge = [self.x], self.x, RIDGE * np.eye(len(self.x))
-        self.v = self.scores.place(self.x).sampler.burn(system.mixing.start, control.burnin, rng)
+        self.scores = scores
+        self.coordinates = scores.coordinates
+        self.control = control
+        self.rng = rng
+        self.bar = bar
+        size = self.coordinates.size
+        self.trace = [np.zeros(size)]
+        self._is_guided = information is not None
+        first = np.eye(size) / _FIRST_ERROR**2 if information is None else information
+        self._pool = Pool(first, self.coordinates, self._is_guided)
+        self._newton: Newton | None = None
+        self._sweeps = 1
+        self._spent = 0
+        self._runaway = np.zeros(size, bool)
+        self._failures = 0
 
-    def _seeds(self, n: int) -> list[int]:
-        return self.rng.integers(2**63, size=n).tolist()
+    @property
+    def x(self) -> np.ndarray:
+        """The present point."""
+        return self.trace[-1]
 
-    def _frozen_score(self, x: np.ndarray) -> np.ndarray:
-        return self.scores.combine(
-            self.scores.run([self.scores.place(x)], [self.v], 1, [None])[0][0]
+    @property
+    def steps_left(self) -> int:
+        """How many more steps `iterations` allows."""
+        used = max(len(self.trace) - 1, self._spent // _SWEEPS_AN_ITERATION)
+        return self.control.iterations - used
+
+    def burn_in(self) -> None:
+        """Bring the chains to the present point, from wherever they were."""
+        self.scores.at(self.x, 0, -(-self.control.burnin // N_CHAINS) or 1, self.rng)
+
+    def move(self, step: np.ndarray, note: str) -> None:
+        """Take a step, as far as `max_absolute_step` and the bounds allow."""
+        longest = np.abs(step).max() / self.control.max_absolute_step
+        self.trace.append(self.coordinates.clip(self.x + step / max(longest, 1)))
+        self.bar.update()
+        if self.control.verbose or self.control.print_check_info:
+            print(f"iteration {len(self.trace) - 1}: {note}")
+
+    def settle(self, tolerance: float, errors: bool = True, steps: float = np.inf) -> None:
+        """Take at most so many `steps` until the rule holds; its third part only for `errors`."""
+        last = len(self.trace) + steps
+        while self.steps_left > 0 and len(self.trace) < last:
+            if self._newton and not self._newton.unsettled(tolerance, errors).any():
+                return
+            try:
+                self._measure(tolerance, errors)
+            except np.linalg.LinAlgError:
+                self._retreat()
+                continue
+            self._newton = newton = self._look()
+            step = self._damped(self._target(newton) - self.x, newton)
+            self.move(step, f"{self._sweeps} sweeps; {newton.describe()}")
+            self._sweeps = self._sweeps_needed(newton, tolerance, errors)
+
+    def _measure(self, tolerance: float, errors: bool) -> None:
+        """Add a measurement at the present point to the pool."""
+        pool = self._pool
+        last = self._newton
+        is_known = self._is_guided and not errors and len(self.trace) <= _TRUSTED_STEPS
+        if last:
+            # A measurement further off than its noise explains would hold the pool's mean back.
+            reach = _LAST_STEP * max(tolerance, last.error.max())
+            pool.move_to(
+                self.x, reach * np.sqrt(np.where(last.free, last.covariance.diagonal(), 1))
+            )
+            is_near = last.length.max() < _LAST_STEP * tolerance / 2
+            is_known |= is_near and last.wanted_error_of_error.max() < tolerance
+        settling = max(_SETTLING, int(_SETTLING_SHARE * self._sweeps))
+        self._spent += settling + self._sweeps
+        effort = settling, self._sweeps, self.rng
+        if is_known:
+            pool.add(measure_score(self.scores, self.x, *effort))
+        else:
+            on_the_way = last is not None and not len(pool)
+            pool.add(measure(self.scores, self.x, pool.information, *effort, quick=on_the_way))
+
+    def _retreat(self) -> None:
+        """Go back from a point at which floating point fails, and do not go so far again.
+
+        An unbounded likelihood leads there. The parameters that ran away count as not converged.
+        """
+        self._failures += 1
+        if self._failures > _MOST_FAILURES or len(self.trace) == 1:
+            raise np.linalg.LinAlgError("the sampler fails in floating point")
+        self._runaway |= np.abs(self.x) > np.abs(self.x).max() / 2
+        self.trace.append(self.trace[3 * (len(self.trace) - 2) // 4])
+        self.coordinates.confine(self.x, self._runaway)
+
+    def _look(self) -> Newton:
+        """Return what the pool now says."""
+        centre, score = self._pool.mean()
+        free = ~self.coordinates.blocked(self.x, score)
+        covariance = inverse_among(free, self._pool.information + RIDGE * np.eye(len(free)))
+        slopes = covariance / np.sqrt(np.where(free, covariance.diagonal(), 1.0))
+        measures = self._pool.error(slopes), abs(score @ slopes), self._pool.error_of_errors(slopes)
+        return Newton(centre, score, free, covariance, *measures)
+
+    def _target(self, newton: Newton) -> np.ndarray:
+        """Return the maximum, or the best point within `max_absolute_step` of the pool's mean."""
+        free = newton.free
+        radius = self.control.max_absolute_step
+        information = self._pool.information + RIDGE * np.eye(len(free))
+        step = np.zeros(len(free))
+        step[free] = bounded_step(information[np.ix_(free, free)], newton.score[free], radius)
+
+        # Towards a limit such as sigma = 0, the log-likelihood is quadratic in u = exp(rate x), and
+        # Newton steps in x fall short. The others follow u, as their covariance with x says.
+        rates = self.coordinates.limit_rates(newton.centre)
+        for k in np.flatnonzero((rates * step < 0) & (newton.length < _NEAR_A_LIMIT)):
+            fall = -rates[k] * step[k]
+            left = (1 - 2 * fall) / (1 - fall) if fall < 1 / 2 else 0.0  # of u, by Newton's step
+            left = max(left, np.exp(-abs(rates[k]) * radius))
+            step += (
+                newton.covariance[k] / newton.covariance[k, k] * ((left - 1) / rates[k] - step[k])
+            )
+            step[k] = np.log(left) / rates[k]
+        return np.where(free, newton.centre + step, self.x)
+
+    def _damped(self, step: np.ndarray, newton: Newton) -> np.ndarray:
+        """Return `step`, shortened in the flat directions, where it may be nothing but noise."""
+        information = self._pool.information + RIDGE * np.eye(len(step))
+        damping = (min(newton.error.max(), _NOISY) / _WANDER) ** 2
+        return (
+            inverse_among(newton.free, information + damping * np.eye(len(step)))
+            @ information
+            @ step
         )
 
-    def secant(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the last step, and the fall in the score over it with the sampler held still."""
-        before = self.trace[-2]
-        return self.x - before, self._frozen_score(before) - self._frozen_score(self.x)
+    def _sweeps_needed(self, newton: Newton, tolerance: float, errors: bool) -> int:
+        """Return the sweeps that would meet the rule, or make the error small beside the step."""
+        goal = max(tolerance, newton.length.max() / _LAST_STEP)
+        excess = newton.error.max() / goal
+        if errors and np.isfinite(newton.error_of_error).all():
+            excess = max(excess, newton.wanted_error_of_error.max() / _ERROR_OF_ERRORS / goal)
+        batches = -(-len(self.x) // PAIRS)
+        needed = np.ceil(self._pool.sweeps * (1.2 * excess**2 - 1) / batches)
+        return int(
+            np.clip(needed, -(-self._sweeps // 2), min(_GROWTH * self._sweeps, _MOST_SWEEPS))
+        )
 
-    def _move(self, step: np.ndarray) -> None:
-        longest = np.abs(step).max() / self.control.max_absolute_step
-        self.x = self.coordinates.clip(self.x + step / max(longest, 1))
-        self.trace.append(self.x)
-        self.bar.update()
+    def finish(self, errors: bool = True) -> Estimate:
+        """Go on until the rule holds, its third part only for `errors`; return the result."""
+        tolerance = self.control.tolerance
+        self.settle(tolerance, errors)
+        newton = self._newton
+        if newton is None:  # a named optimiser used every step
+            self._measure(tolerance, errors)
+            newton = self._look()
+        unsettled = newton.unsettled(tolerance, errors) | self._runaway
+        free = newton.free
+        if not unsettled.any():
+            free = free & ~self._take_last_step(newton)
+        information = self._pool.information
+        covariance = inverse_among(free, information)
+        covariance[~free, ~free] = inverse(information).diagonal()[~free]
+        found = self.coordinates.estimate(self.trace, covariance, unsettled, newton.error)
+        return found._replace(se_error=self.coordinates.by_entry(newton.error_of_error))
 
-    def _report(self, text: str) -> None:
-        if self.control.verbose or self.control.print_check_info:
-            print(f"iteration {len(self.trace) - 1}, sweep {self.scores.sweeps}: {text}")
-
-    def run(self, sweeps: int) -> Estimate:
-        """Search with `sweeps` a step, and average.
-
-        An unbounded likelihood leads on until the precision matrix cannot be factorised. The
-        parameters that ran away are then bounded where they were some steps before, and count
-        as not converged.
-        """
-        runaway = np.zeros(len(self.x), bool)
-        for _ in range(4):
-            try:
-                self.search(sweeps)
-                found = self.average()
-                unsettled = found.unsettled | (self.coordinates.matrix != 0) @ runaway
-                return found._replace(unsettled=unsettled)
-            except np.linalg.LinAlgError:
-                failed, self.x = self.x, self.trace[max(3 * len(self.trace) // 4 - 4, 0)]
-                runaway |= np.abs(failed) > np.abs(failed).max() / 2
-                self.coordinates.confine(self.x, runaway)
-                self.v = np.ones(len(self.v))
-        raise np.linalg.LinAlgError
-
-    def search(self, sweeps: int) -> None:
-        """Follow the optimiser until the score stops pointing one way."""
-        named, cap = self.control.optimizer, self.control.iterations
-        steps, recent = (named or precond_sgd()).steps(self), []
-        window = 8 if named is None else 20
-        for iteration in range(cap + 1 - len(self.trace) if named else max(cap // 2, 1)):
-            if iteration % window == 0 or iteration == 3:
-                new = positive(
-                    -differences(self._frozen_score, self.x, 1e-3, self._frozen_score(self.x))
-                )
-                # One state's curvature is noisy where parameters are confounded: damp those steps.
-                new += 0.01 * np.diag(new.diagonal()) + self.ridge
-                self.curvature = new if iteration <= window else (new + self.curvature) / 2
-            found, (self.v,) = self.scores.run(
-                [self.scores.place(self.x)], [self.v], sweeps, self._seeds(1)
-            )
-            self.score = self.scores.combine(found[0])
-            recent.append(np.where(self.coordinates.blocked(self.x, self.score), 0, self.score))
-            self._move(next(steps))
-            if len(recent) % window == 0:
-                mean = np.mean(recent[-window:], axis=0)
-                drift = mean @ inverse(self.curvature) @ mean
-                self._report(f"searching, drift {drift:.3g}")
-                if drift < (0.3 + 0.03 * len(mean)) * (1 if named is None else 4):
-                    self.x = np.mean(self.trace[-window // 2 :], axis=0)
-                    return
-
-    def _information(self, x: np.ndarray, v: np.ndarray, H: np.ndarray) -> Information:
-        """Begin to measure the information anew at `x`, guided by its last estimate `H`."""
-        return Information(self.scores, x, v, H + self.curvature / 10)
-
-    def average(self) -> Estimate:
-        """Average Newton targets until they are precise and agree with where the chains ran."""
-        control, scores, p = self.control, self.scores, len(self.x)
-        n_chains, tolerance = max(control.n_parallel_chain, 2), control.tolerance
-        chains, points, found = [self.v] * n_chains, list[np.ndarray](), list[np.ndarray]()
-        information = Information(scores, self.x, self.v, self.curvature)
-        H, precise = information.rough(self.rng), False
-        error = gap = np.full(p, np.inf)
-        wait, last_leap = 3, np.zeros(p)
-        while len(self.trace) <= control.iterations:
-            sweeps = -(-SWEEPS * (1 + min(len(points) // 16, 3)) // n_chains)
-            new, chains = scores.run(
-                [scores.place(self.x)] * n_chains, chains, sweeps, self._seeds(n_chains)
-            )
-            scores.learn(new)
-            points.append(self.x)
-            found.append(new)
-            first = len(points) // 2 if len(points) < 6 else max(len(points) // 4, 3)
-            xs, gs = np.array(points[first:]), scores.combine(np.array(found[first:]))
-            centre, mean, step = xs.mean(axis=0), gs.mean(axis=(0, 1)), np.zeros(p)
-            free = ~self.coordinates.blocked(centre, mean)
-            damped, covariance = (H + self.ridge)[np.ix_(free, free)], inverse(H + self.ridge)
-            step[free] = bounded_step(damped, mean[free], control.max_absolute_step)
-            self._move(centre + step - self.x)
-            se = np.sqrt(covariance.diagonal())
-            leap = (self.x - information.x) / np.minimum(se, 0.7)
-            away = np.abs(leap).max()
-            if len(points) >= wait and away > 1:
-                # The likelihood is not quadratic over such a distance: begin again from here.
-                # A leap that turns back was noise, so the next one must rest on more steps.
-                wait, last_leap = wait * (2 if leap @ last_leap < 0 else 1), leap
-                information = self._information(self.x, chains[0], H)
-                H, precise, points, found = information.rough(self.rng), False, [], []
-            elif len(xs) >= 4:
-                batches = np.array_split(
-                    xs[:, None] + gs @ covariance, min(len(xs), -(-12 // n_chains))
-                )
-                means = np.concatenate([batch.mean(axis=0) for batch in batches])
-                error = means.std(axis=0, ddof=1) / np.sqrt(len(means)) / se
-                gap = np.maximum(np.abs(step), xs.std(axis=0) / 2) / se
-                self._report(f"error {error.max():.3f} and step {gap.max():.3f} standard errors")
-                # Along a flat ridge the score is slow to show its sign, and a short run looks done.
-                patient = se.max() < FLAT or len(points) > 24
-                # Halving the error costs four times the steps, so a long run settles for less.
-                goal = tolerance * np.clip(len(points) / 40, 1, 2)
-                if patient and error.max() < goal and gap.max() < 1.5 * goal:
-                    if precise:
-                        break
-                    if away > 0.15:
-                        information = self._information(self.x, chains[0], H)
-                    H, precise = information.precise(self.rng), True
-                elif len(points) in (24, 72, 216):
-                    # So slow an approach suggests that the information is wrong.
-                    information = self._information(centre, chains[0], H)
-                    H, precise = information.precise(self.rng), True
-        unsettled = (error > 2 * tolerance) | (gap > 4 * tolerance)
-        return self.coordinates.estimate(self.trace, inverse(H), unsettled, error)
+    def _take_last_step(self, newton: Newton) -> np.ndarray:
+        """Go to the maximum, and return a mask of the coordinates that have it at their limit."""
+        rates = self.coordinates.limit_rates(newton.centre)
+        variances = newton.covariance.diagonal()
+        fall = -rates * (newton.covariance @ newton.score)
+        at_limit = (fall > 1 / 2) | ((variances > UNIDENTIFIED**2) & (fall > 0))
+        drag = np.abs(newton.covariance - np.diag(variances)).max(axis=1)
+        at_limit &= drag < _DRAG * abs(rates) * variances
+        x = self._target(newton)
+        x[at_limit] -= _FAR / rates[at_limit]
+        self.trace[-1] = self.coordinates.clip(x)
+        return at_limit

@@ -1,180 +1,160 @@
 """The choice among the starts of a non-Gaussian fit.
 
-Each start gets a short trial, and path sampling compares where the trials end. If parts of the
-model can take each other's roles, the best few go on to a second round. The winner is finished.
-
-Near a degenerate noise, path sampling can be far off either way. So places are ranked by the value
-that they surely reach, and a lucky estimate does not win. A finish can also go astray there, so it
-must stand comparison with the other finalists and with the Gaussian limit.
+Each start is climbed roughly, and path sampling compares where the climbs end. The winner is
+finished. It must then stand comparison with the best fit of the Gaussian limit, which is nested in
+the model and whose likelihood is exact.
 """
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from _fieldquake.progress import progress
-from ngmepy.inference.control import control_ngme, control_opt
-from ngmepy.inference.sampling.evidence import QUICK, log_likelihood
+from ngmepy.inference.chains import chains_of
+from ngmepy.inference.control import control_opt
+from ngmepy.inference.newton import inverse
+from ngmepy.inference.sampling.lead import Lead
+from ngmepy.inference.sampling.scores import Scores
 from ngmepy.inference.sampling.stochastic import StochasticFit
-from ngmepy.inference.search.sampled_starts import SampledStarts, is_contested
+from ngmepy.inference.search.sampled_starts import SampledStarts
 from ngmepy.inference.search.start import ROUGH
 from ngmepy.inference.search.symmetry import fold_rotations
 from ngmepy.inference.standardised import Coordinates, Estimate
 from ngmepy.model.system import System
 
-_FINALISTS = 3  # trials that go on to the second round, beside any from the user's start
-_FIRST_SWEEPS = 200  # give a log-likelihood to about 1
-_SECOND_SWEEPS = 800  # and these to about 0.3
-_STILL_IN_THE_RUNNING = 4.0  # what following a ridge can add to a log-likelihood
+_ROUGH_TOLERANCE = 0.3  # in standard errors; it leaves up to 0.4 of log-likelihood to gain
+_ROUGH_STEPS = 15  # enough to cross a ridge; a fit that needs more is only gaining precision
+_ONE_PLACE = 0.5  # in large steps; rough climbs scatter by about this much around one maximum
+_SWEEPS = 160, 640, 2560  # of path sampling, tried in turn while a comparison is in doubt
 _DOUBT = 2.0  # Monte Carlo errors by which a log-likelihood may be off
-_NOTICEABLY = 0.3  # in log-likelihood; a fit that tends to a bound stops nearer to it than this
-_USERS_MARGIN = 0.3  # another start must beat the user's by more than the error of the comparison
-_ROUGH_STEPS = 25  # enough to cross a ridge; a fit that needs more is only gaining precision
-_ROUGH_TOLERANCE = 0.25  # in standard errors; it leaves about 0.1 of log-likelihood to gain
-_ONE_PLACE = 0.5  # in large steps; trials scatter by about this much around one maximum
+_NOTICEABLY = 0.1  # a smaller loss of log-likelihood is not worth more sweeps
+_USERS_MARGIN = 0.3  # another start must beat the user's by more than a rough climb leaves
 
 
 class _Value(NamedTuple):
-    """Confidence bounds of a log-likelihood plus a log prior."""
-
-    low: float
-    high: float
-
-
-class _Rival(NamedTuple):
-    """A place from which a fit can be finished, and the value that it surely has."""
+    """A log-likelihood plus a log prior, and its Monte Carlo error."""
 
     value: float
-    theta: np.ndarray
+    error: float
 
+    @property
+    def low(self) -> float:
+        """What it surely reaches. Places are ranked by this, so that luck does not win."""
+        return self.value - _DOUBT * self.error
 
-_WORTHLESS = _Value(-np.inf, -np.inf)
+    def may_beat(self, other: "_Value") -> bool:
+        """Return whether this could be noticeably above `other`."""
+        return self.value + _DOUBT * np.hypot(self.error, other.error) > other.value + _NOTICEABLY
 
 
 class SampledSearch:
-    """Tries the starts of a non-Gaussian fit, with `sweeps` Gibbs sweeps for each step."""
+    """Tries the starts of a non-Gaussian fit. A named optimiser takes `sweeps` sweeps a step."""
 
     def __init__(
         self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
     ) -> None:
-        self.system = system
         self.model = system.model
         self.control = control
         self.sweeps = sweeps
         self.rng = rng
         self.bar = bar
-        self._users: StochasticFit | None = None
-        self._values: dict[StochasticFit, _Value] = {}
+        self._chains = chains_of(system, control.n_jobs)
+        self._starts = SampledStarts(system)
 
     def run(self) -> Estimate:
         """Return the estimate."""
-        starts = SampledStarts(self.system)
-        self._users = self._begin(starts.users())
-        begun = [self._users, *map(self._begin, starts.own())]
-        fits = [fit for fit in begun if fit is not None]
-        if len(fits) > 1:
-            fits = self._round(fits, self._approach, _FIRST_SWEEPS)
-        if len(fits) > 1 and is_contested(self.model):
-            users = [fit for fit in fits if fit is self._users]
-            others = [fit for fit in fits[:_FINALISTS] if fit is not self._users]
-            fits = self._round(users + others, self._settle_roughly, _SECOND_SWEEPS)
-        if not fits:
+        users = self._starts.users()
+        own = list(self._starts.own())
+        starts = own if users is None else [users, *own]
+        if len(starts) == 1 or not self._fit_at(own[0]).coordinates.size:
+            fit = self._begun(starts[0])
+        else:
+            fit = self._best_of(starts, users)
+        found = self._finished(fit)
+        return self._no_worse_than_gaussian(found) if fit.coordinates.size else found
+
+    def _fit_at(self, start: np.ndarray) -> StochasticFit:
+        scores = Scores(self._chains, Coordinates(self.model, start, unit_free=True))
+        return StochasticFit(scores, self.control, self.rng, self.bar)
+
+    def _begun(self, start: np.ndarray) -> StochasticFit:
+        """Return a fit with its chains burnt in, after the steps of any named optimiser."""
+        fit = self._fit_at(start)
+        fit.burn_in()
+        if self.control.optimizer is not None and fit.coordinates.size:
+            Lead(fit, self.sweeps).follow(self.control.optimizer)
+        return fit
+
+    def _finished(self, fit: StochasticFit) -> Estimate:
+        return _finish(fit, self._starts.guesses.at_level(ROUGH))
+
+    def _best_of(self, starts: list[np.ndarray], users: np.ndarray | None) -> StochasticFit:
+        """Climb roughly from each start, and return the highest, with its chains."""
+        states: dict[StochasticFit, Any] = {}
+        margins: dict[StochasticFit, float] = {}
+        for start in starts:
+            with contextlib.suppress(np.linalg.LinAlgError):
+                fit = self._begun(start)
+                for _ in range(_ROUGH_STEPS):
+                    fit.settle(_ROUGH_TOLERANCE, errors=False, steps=1)
+                    if any(_in_one_place(fit, other) for other in states):
+                        break
+                else:
+                    states[fit] = self._chains.state
+                    margins[fit] = _USERS_MARGIN if start is users else 0.0
+        if not states:
             raise np.linalg.LinAlgError("no start can be sampled")
-        guess = starts.guesses.at_level(ROUGH)
-        found = finish(fits[0], self.sweeps, guess)
-        if not is_contested(self.model):
-            return found
-        return self._defended(found, fits[0].v, self._rivals(fits[1:], starts), guess)
 
-    def _rivals(self, fits: list[StochasticFit], starts: SampledStarts) -> list[_Rival]:
-        """Return the finalists that lost and the Gaussian limit, the highest first."""
-        rivals = [_Rival(self._values[fit].low, fit.coordinates.theta(fit.x)) for fit in fits]
-        with contextlib.suppress(np.linalg.LinAlgError):
-            limit = starts.best_of_limit()
-            rivals.append(_Rival(limit.value, starts.all_but_normal(limit.theta)))
-        return sorted(rivals, key=lambda rival: -rival.value)
-
-    def _defended(
-        self, found: Estimate, v: np.ndarray, rivals: list[_Rival], guess: np.ndarray
-    ) -> Estimate:
-        """Finish each rival that stands plainly above the best estimate, and return the best."""
-        seed = int(self.rng.integers(2**63))
-        best = self._value(found.theta, v, _SECOND_SWEEPS, seed)
-        for rival in rivals:
-            if rival.value < best.high + _NOTICEABLY:
+        running = list(states)
+        for sweeps in _SWEEPS:
+            if len(running) == 1:
                 break
-            fit = self._begin(rival.theta)
-            if fit is None:
-                continue
-            with contextlib.suppress(np.linalg.LinAlgError):
-                other = finish(fit, self.sweeps, guess)
-                value = self._value(other.theta, fit.v, _SECOND_SWEEPS, seed)
-                if value.low > best.low:
-                    found = other
-                    best = value
-        return found
+            values = {}
+            for fit in running:
+                self._chains.state = states[fit]
+                value, error = self._value(fit.coordinates.theta(fit.x), sweeps)
+                values[fit] = _Value(value + margins[fit], error)
+            best, *others = sorted(running, key=lambda fit: -values[fit].low)
+            running = [best, *(fit for fit in others if values[fit].may_beat(values[best]))]
+        self._chains.state = states[running[0]]
+        return running[0]
 
-    def _begin(self, start: np.ndarray | None) -> StochasticFit | None:
-        """Return a fit with its chain burnt in, unless there is no start or it fails."""
-        if start is None:
-            return None
-        coordinates = Coordinates(self.model, start, unit_free=True)
-        try:
-            return StochasticFit(self.system, coordinates, self.control, self.rng, self.bar)
-        except np.linalg.LinAlgError:
-            return None
+    def _value(self, theta: np.ndarray, sweeps: int) -> _Value:
+        """Return the value at `theta`, which is minus infinity where it cannot be computed."""
+        with contextlib.suppress(np.linalg.LinAlgError):
+            value, error = self._chains.log_likelihood(theta, sweeps, self.rng)
+            # One sweep adds a variance of about 1 for each row. More means that rounding rules.
+            if np.isfinite(value) and error**2 < self.model.n_rows + len(self.model.observed):
+                return _Value(value + self.model.log_prior(theta)[0], error)
+        return _Value(-np.inf, 0.0)
 
-    def _approach(self, fit: StochasticFit) -> None:
-        if fit.coordinates.size:
-            fit.search(self.sweeps)
+    def _is_below(self, theta: np.ndarray, exact: float, first: _Value | None = None) -> bool:
+        """Return whether the value at `theta`, roughly `first`, is below `exact`."""
+        found = first or self._value(theta, _SWEEPS[0])
+        for sweeps in _SWEEPS[1:]:
+            if abs(found.value - exact) > _DOUBT * found.error or found.error < _NOTICEABLY / 2:
+                break
+            found = self._value(theta, sweeps)
+        return found.value < exact
 
-    def _settle_roughly(self, fit: StochasticFit) -> None:
-        """Take Newton steps, which follow the flat ridges that an approach hardly moves along."""
-        cap = min(len(fit.trace) + _ROUGH_STEPS, self.control.iterations)
-        fit.control = replace(self.control, tolerance=_ROUGH_TOLERANCE, iterations=cap)
-        fit.average()
-        fit.control = self.control
-
-    def _round(
-        self, fits: list[StochasticFit], advance: Callable[[StochasticFit], None], sweeps: int
-    ) -> list[StochasticFit]:
-        """Advance each fit, and return those that may yet be the best, the most likely first.
-
-        Of fits that end in one place, the earliest is kept.
-        """
-        apart: list[StochasticFit] = []
-        for fit in fits:
-            with contextlib.suppress(np.linalg.LinAlgError):
-                advance(fit)
-                if not any(_in_one_place(fit, other) for other in apart):
-                    apart.append(fit)
-        if len(apart) <= 1:
-            return apart
-        seed = int(self.rng.integers(2**63))  # common random numbers sharpen the comparison
-        for fit in apart:
-            self._values[fit] = self._value(fit.coordinates.theta(fit.x), fit.v, sweeps, seed)
-        floor = max(self._values[fit].low for fit in apart) - _STILL_IN_THE_RUNNING
-        running = [fit for fit in apart if self._values[fit].high >= floor]
-        return sorted(running, key=self._rank, reverse=True)
-
-    def _rank(self, fit: StochasticFit) -> float:
-        return self._values[fit].low + (_USERS_MARGIN if fit is self._users else 0.0)
-
-    def _value(self, theta: np.ndarray, v: np.ndarray, sweeps: int, seed: int) -> _Value:
-        """Return the value at `theta`, from a chain that starts at `v`."""
-        rng = np.random.default_rng(seed)
-        try:
-            value, error = log_likelihood(self.system, theta, sweeps, rng, QUICK, v)
-        except np.linalg.LinAlgError:
-            return _WORTHLESS
-        value += self.model.log_prior(theta)[0]
-        # One sweep has an error of about 1 for each v. A larger one means that rounding rules.
-        if not (np.isfinite(value) and error**2 <= len(v)):
-            return _WORTHLESS
-        return _Value(value - _DOUBT * error, value + _DOUBT * error)
+    def _no_worse_than_gaussian(self, found: Estimate) -> Estimate:
+        """Return `found`, unless the Gaussian limit or a maximum that lies near it is higher."""
+        if not self._starts.can_be_normal():
+            return found
+        rough = self._value(found.theta, _SWEEPS[0])
+        if not np.isfinite(rough.value):
+            return found
+        limit = self._starts.limit_above(rough.low)
+        if limit is None or not self._is_below(found.theta, limit.value, rough):
+            return found
+        if found.unsettled.any():  # a longer climb might yet pass the limit
+            return self._starts.at_limit(limit)._replace(unsettled=found.unsettled)
+        with contextlib.suppress(np.linalg.LinAlgError):
+            other = self._finished(self._begun(self._starts.nearly_normal(limit.theta)))
+            if not self._is_below(other.theta, limit.value):
+                return other
+        return self._starts.at_limit(limit)
 
 
 def _in_one_place(fit: StochasticFit, other: StochasticFit) -> bool:
@@ -187,7 +167,7 @@ def _in_one_place(fit: StochasticFit, other: StochasticFit) -> bool:
     return bool(np.abs(places[0] - places[1]).max(initial=0) < _ONE_PLACE)
 
 
-def finish(fit: StochasticFit, sweeps: int, guess: np.ndarray) -> Estimate:
+def _finish(fit: StochasticFit, guess: np.ndarray, errors: bool = True) -> Estimate:
     """Run a fit to its end, and return its estimate as it is reported.
 
     A scale counts as at its bound if it ends further than its reach from the data's `guess`. The
@@ -197,13 +177,13 @@ def finish(fit: StochasticFit, sweeps: int, guess: np.ndarray) -> Estimate:
     model = coordinates.model
     if not coordinates.size:
         return Estimate.exactly(coordinates.theta(fit.x))
-    found = fit.run(sweeps)
+    found = fit.finish(errors)
     distances = np.abs(coordinates.locate(guess) - fit.x)
-    errors = found.relative_error.copy()
+    relative = found.relative_error.copy()
     for k, block in enumerate(coordinates.owners):
         if coordinates.is_scale[k] and distances[k] > block.reach:
-            errors[model.at[block]] = np.inf
-    return fold_rotations(model, coordinates.reported(found._replace(relative_error=errors)))
+            relative[model.at[block]] = np.inf
+    return fold_rotations(model, coordinates.reported(found._replace(relative_error=relative)))
 
 
 def climb_from(
@@ -212,8 +192,15 @@ def climb_from(
     held: np.ndarray | None,
     control: control_opt,
     rng: np.random.Generator,
+    covariance: np.ndarray | None = None,
+    errors: bool = True,
 ) -> Estimate:
-    """Return the maximum nearest to `theta`, with the entries in the mask `held` kept."""
+    """Return the maximum nearest to `theta`; see `ngmepy.inference.estimators.refit`."""
     coordinates = Coordinates(system.model, theta, held, unit_free=True)
-    fit = StochasticFit(system, coordinates, control, rng, progress(disable=True))
-    return finish(fit, control_ngme().n_gibbs_samples, theta)
+    information = None
+    if covariance is not None and held is None and coordinates.size:
+        information = inverse(coordinates.covariance_of(theta, covariance))
+    scores = Scores(chains_of(system, control.n_jobs), coordinates)
+    fit = StochasticFit(scores, control, rng, progress(disable=True), information)
+    fit.burn_in()
+    return _finish(fit, theta, errors)

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from ngmepy.inference.exact.likelihood import normal_likelihood
+from ngmepy.inference.newton import FLAT
 from ngmepy.inference.search.climb import Climb, Objective
-from ngmepy.inference.search.gaussian import GaussianSearch, highest
+from ngmepy.inference.search.gaussian import GaussianSearch
 from ngmepy.inference.search.rotation import best_rotations, free_angle, negentropy, turned
 from ngmepy.inference.search.start import (
     ROUGH,
@@ -24,7 +25,7 @@ from ngmepy.inference.search.start import (
     shape_entries,
 )
 from ngmepy.inference.search.symmetry import exchangeable
-from ngmepy.inference.standardised import Coordinates, entries
+from ngmepy.inference.standardised import Coordinates, Estimate, entries, fixed_entries
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
@@ -32,11 +33,12 @@ from ngmepy.model.system import System
 _TOLERANCE = 0.05  # of log-likelihood; the sampler's first steps move further than this
 _SCALE_STIFFNESS = 4.0  # keeps a scale within a factor of about e^0.5, unless the data insist
 _PLAUSIBLE = 8.0  # Gaussian maxima this far below the best may still win with the right noise
+_OUT_OF_REACH = 10.0  # a full search of one Gaussian term adds less than this to a rough climb
 _MOST_MAXIMA = 5  # of the Gaussian limit, that become starts
 _NOTICEABLE = 1.0  # the loss of log-likelihood at which a part is large enough to be sampled
 _MOST_DOUBLINGS = 40  # of a part that has vanished; they undo two climbs to the bound
 _NEARLY_NORMAL = 3.0  # added to log nu; it leaves a twentieth of the excess kurtosis
-_ALL_BUT_NORMAL = 7.0  # and this a thousandth, which no likelihood of a few hundred rows notices
+_NORMAL = 12.0  # and this is as far as a fit may go
 
 
 def _non_gaussian_parts(model: Model) -> list[Part]:
@@ -90,7 +92,7 @@ class SampledStarts:
 
     def own(self) -> Iterator[np.ndarray]:
         """Yield the starts that come from the data alone, the most promising first."""
-        best, *others = (best_rotations(self.system, each) for each in self._gaussian_maxima())
+        best, *others = (best_rotations(self.system, each.theta) for each in self._maxima)
         yield best
         yield from self._with_noises_traded(best)
         heavy = _non_gaussian_parts(self.model)
@@ -102,19 +104,40 @@ class SampledStarts:
     def _climbs(self) -> list[Climb]:
         return self._search.climbs()
 
-    def best_of_limit(self) -> Climb:
-        """Return the highest maximum of the Gaussian limit."""
-        return highest(self._climbs)
+    def can_be_normal(self) -> bool:
+        """Return whether the Gaussian limit is nested in the model."""
+        shapes = [rows.blocks["nu"] for rows in self.model.noises if rows.law]
+        return all(block.free.all() and not block.priors for block in shapes)
 
-    def all_but_normal(self, theta: np.ndarray) -> np.ndarray:
-        """Return a point of the Gaussian limit with shapes that leave it its likelihood."""
-        return self._lightened(theta, _non_gaussian_parts(self.model), _ALL_BUT_NORMAL)
+    def limit_above(self, value: float) -> Climb | None:
+        """Return the highest maximum of the Gaussian limit, if that is above `value`."""
+        if len(self._terms) <= 1 and value > self._maxima[0].value + _OUT_OF_REACH:
+            return None
+        return max(
+            (each for each in self._climbs if each.value > value),
+            key=lambda each: each.value,
+            default=None,
+        )
+
+    def nearly_normal(self, theta: np.ndarray) -> np.ndarray:
+        """Return a start close to a point of the Gaussian limit."""
+        return self._lightened(theta, _non_gaussian_parts(self.model), _NEARLY_NORMAL)
+
+    def at_limit(self, limit: Climb) -> Estimate:
+        """Return the Gaussian `limit` as the estimate of the whole model, with nu at its bound."""
+        found = limit.finish().estimate
+        theta = self._lightened(found.theta, _non_gaussian_parts(self.model), _NORMAL)
+        at = np.flatnonzero(shape_entries(self.model) & ~fixed_entries(self.model))
+        found.covariance[at, at] = 1 / FLAT
+        found.relative_error[at] = np.inf
+        return found._replace(theta=theta, trace=np.vstack([found.trace, theta]))
 
     def _settled(self, start: np.ndarray, held: np.ndarray | None = None) -> Climb:
         """Fit the Gaussian limit roughly, keeping each scale away from 0, where sampling stalls."""
         return Climb(self._limit, start, held, _stiffness).ascend(_TOLERANCE)
 
-    def _gaussian_maxima(self) -> list[np.ndarray]:
+    @cached_property
+    def _maxima(self) -> list[Climb]:
         """Return the distinct ways in which the Gaussian limit can share out the variance."""
         if len(self._terms) > 1:
             climbs = self._climbs
@@ -128,7 +151,7 @@ class SampledStarts:
         if not starts:
             raise np.linalg.LinAlgError("the Gaussian limit has no likelihood")
         settled = _distinct([self._settled(start) for start in starts])
-        return [climb.theta for climb in settled[:_MOST_MAXIMA]]
+        return settled[:_MOST_MAXIMA]
 
     def _promise(self, climb: Climb) -> float:
         """Return a Gaussian maximum's value, plus about what non-normal noises would add to it.

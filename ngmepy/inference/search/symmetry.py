@@ -11,9 +11,9 @@ from ngmepy.parameters import Block
 
 def _alike(one: Block, other: Block) -> bool:
     """Whether two blocks can trade values and leave the model as it is."""
-    if one.priors or other.priors or one.fixed != other.fixed:
+    if one.priors or other.priors or not np.array_equal(one.free, other.free):
         return False
-    if one.fixed and not np.array_equal(one.value, other.value):
+    if not one.free.all() and not np.array_equal(one.value, other.value):
         return False
     if one.basis is None or other.basis is None:
         return one.basis is other.basis
@@ -34,7 +34,7 @@ def exchangeable(latent: Latent) -> bool:
 def _period(latent: Latent) -> int:
     """Return the least number of quarter turns that a change of the noises can undo."""
     skews = [rows.blocks["mu"] for rows in latent.noises if "mu" in rows.blocks]
-    if any(mu.priors or (mu.fixed and mu.value.any()) for mu in skews):
+    if any(mu.priors or (not mu.free.all() and mu.value.any()) for mu in skews):
         return 4
     return 1 if exchangeable(latent) else 2
 
@@ -79,4 +79,5 @@ def fold_rotations(model: Model, estimate: Estimate) -> Estimate:
         unsettled=estimate.unsettled[source],
         relative_error=estimate.relative_error[source],
         mc_error=estimate.mc_error[source],
+        se_error=None if estimate.se_error is None else estimate.se_error[source],
     )

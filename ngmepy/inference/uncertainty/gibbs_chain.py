@@ -5,17 +5,19 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_bipartite_matching
 
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
-from ngmepy.inference.sampling.gibbs import Sampler
+from ngmepy.inference.sampling.collapsed import Pack, plan_of
+from ngmepy.inference.sampling.gibbs import rows_given
+from ngmepy.inference.sampling.lattice_kernels import LEAST_V
 from ngmepy.inference.uncertainty.chain import Sample
+from ngmepy.linalg.lanes import WIDTH
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 from ngmepy.noise.mixing_law import Law
 
-_SWEEPS_A_BETA = 4  # given v its draws are independent, and one costs as much as a sweep or two
-_SMALLEST_V = 1e-30  # a gamma draw can round to 0
+_SWEEPS_A_BETA = 2  # given v its draws are independent, and one costs several sweeps
 
 
-def _unseen(system: System) -> list[tuple[Law, np.ndarray]]:
+def unseen(system: System) -> list[tuple[Law, np.ndarray]]:
     """Return the v that the data say nothing about, such as those of the future, by their law.
 
     Pair each row of the operators with a node that it determines. The data depend only on the rows
@@ -37,65 +39,79 @@ def _unseen(system: System) -> list[tuple[Law, np.ndarray]]:
 
 
 class GibbsChain:
-    """A Gibbs sampler that keeps its v when the parameters change, and also draws beta."""
+    """Draws from a pack of collapsed chains, each in its turn; a sweep is one chain's turn.
+
+    The chains keep their v when the parameters change. Each has its own beta, drawn given its v.
+    A Gaussian model has no v, and one chain of independent draws.
+    """
 
     def __init__(self, system: System, flat_effects: bool, rng: np.random.Generator) -> None:
         self.system = system
         self.rng = rng
-        self.v = system.mixing.start.copy()
         self._flat_effects = flat_effects
-        self._is_gaussian = not system.mixing.size
-        self._unseen = [] if self._is_gaussian else _unseen(system)
+        self._pack = Pack(plan_of(system)) if system.mixing.size else None
+        # Only a v that many rows share is drawn given x, and so needs the help.
+        self._unseen = unseen(system) if len(system.mixing.kept) else []
 
     def move_to(self, theta: np.ndarray) -> None:
         """Go on at these parameters."""
-        self.point = Point(self.system, theta)
-        self._sampler = Sampler(
-            self.system.gram, self.system.mixing, self.point.state, slide_from=1.0
-        )
-        self._condition()
-        self._sweeps = 0
-
-    def _condition(self) -> None:
-        self._variance, self._target = self._sampler.condition(self.v)
+        self._points = [Point(self.system, theta) for _ in range(WIDTH if self._pack else 1)]
         self._least_squares: FixedEffectsFit | None = None
+        self._turn = WIDTH
+        self._rounds = 0
 
-    def _draw_beta(self) -> None:
-        """Draw beta given v, with x integrated out: fit it to the target plus noise."""
-        if self._least_squares is None:
-            self._least_squares = FixedEffectsFit(self.point, 1 / self._variance)
-        noise = np.sqrt(self._variance) * self.rng.standard_normal(len(self._target))
-        before = self.point.state.d.copy()
-        self.point.move_beta(self._least_squares.step(self._target + noise))
-        self._sampler.state = self.point.state
-        self._target = self._target + (self.point.state.d - before)
+    def _given(self, chain: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return a chain's v, and each row's variance and expected B x given it."""
+        v = self._pack.v[:, chain].copy() if self._pack else np.zeros(0)
+        return v, *rows_given(self.system.mixing, self._points[chain].state, v)
 
-    def _prepare(self) -> None:
-        """Draw all that x depends on, and factorise its precision."""
-        if not self._is_gaussian:
+    def _noisy(self, variance: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return a target whose least-squares fit is a draw from the posterior."""
+        return target + np.sqrt(variance) * self.rng.standard_normal(len(target))
+
+    def _draw_beta(self, chain: int) -> None:
+        """Draw beta given v, with x integrated out."""
+        _, variance, target = self._given(chain)
+        if self._pack or self._least_squares is None:
+            self._least_squares = FixedEffectsFit(self._points[chain], 1 / variance)
+        self._points[chain].move_beta(self._least_squares.step(self._noisy(variance, target)))
+
+    def _next_chain(self, pack: Pack) -> int:
+        """Return the chain whose turn it is, after a sweep of the pack if each has had one."""
+        if self._turn == WIDTH:
+            is_due = self._rounds % _SWEEPS_A_BETA == 0
+            for chain in range(WIDTH if self._flat_effects and is_due else 0):
+                self._draw_beta(chain)
             for law, at in self._unseen:
-                self.v[at] = law.draw(self.point.state.eta[at], self.rng).clip(_SMALLEST_V)
-            self._condition()
-        if self._flat_effects and (self._is_gaussian or self._sweeps % _SWEEPS_A_BETA == 0):
-            self._draw_beta()
+                eta = np.repeat(self._points[0].state.eta[at, None], WIDTH, axis=1)
+                pack.v[at] = law.draw(eta, self.rng).clip(LEAST_V)
+            if is_due or self._unseen:
+                pack.load([point.state for point in self._points])
+            pack.run(1, self.rng)
+            self._rounds += 1
+            self._turn = 0
+        self._turn += 1
+        return self._turn - 1
 
     def draw(self) -> Sample:
         """Return the next draw."""
-        self._prepare()
-        model = self.system.model
-        beta = self.point.theta[model.at[model.beta]]
-        v = self.v.copy()
-        mean = None if self._is_gaussian else self.system.gram.regress(self._target)
-        x = self._advance()
-        return Sample(beta, x, x if mean is None else mean, v)
-
-    def _advance(self) -> np.ndarray:
-        """Return a draw of x after `_prepare`, and draw the next v."""
-        self._sweeps += 1
-        return self._sampler.advance(self.v, self._variance, self._target, self.rng)
+        chain = self._next_chain(self._pack) if self._pack else 0
+        if self._flat_effects and not self._pack:
+            self._draw_beta(chain)
+        point = self._points[chain]
+        gram = self.system.gram
+        v, variance, target = self._given(chain)
+        if self._pack or not self._rounds:
+            gram.factorize(point.state.B, 1 / variance)
+        x = gram.regress(self._noisy(variance, target))
+        beta = point.theta[self.system.model.at[self.system.model.beta]]
+        if self._pack:
+            return Sample(beta, x, gram.regress(target), v)
+        self._rounds += 1
+        return Sample(beta, x, x, v)
 
     def skip(self, sweeps: int) -> None:
         """Make some sweeps and keep nothing. A Gaussian model's draws are independent anyway."""
-        for _ in range(0 if self._is_gaussian else sweeps):
-            self._prepare()
-            self._advance()
+        if self._pack:
+            for _ in range(sweeps):
+                self._next_chain(self._pack)

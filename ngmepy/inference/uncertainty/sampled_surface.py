@@ -4,18 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ngmepy.inference.newton import inverse
-from ngmepy.inference.sampling.information import Information
-from ngmepy.inference.sampling.scores import Scores
+from ngmepy.inference.chains import chains_of
+from ngmepy.inference.newton import inverse, positive
+from ngmepy.inference.sampling.information import measure
+from ngmepy.inference.sampling.scores import N_CHAINS, Scores
 from ngmepy.inference.standardised import Estimate
 from ngmepy.inference.uncertainty.surface import Spot, Surface
 from ngmepy.model.model import Model
 
-_BURN_IN = 40  # sweeps from v = 1
-_SETTLING = 4  # sweeps after a step, which changes the law of v only a little
-_SWEEPS = 6  # in a batch
-_BATCHES = 4  # at a time, so that they show their own error
-_MOST_BATCHES = 12
+_BURN_IN = 8  # sweeps of each chain from v = 1
+_SETTLING = 2  # and after a step, which changes the law of v only a little
+_SWEEPS = 1, 3, 8  # tried in turn, until the score is precise enough
+_CURVATURE_SWEEPS = 4  # they give standard errors to about 15%
 _SCORE_ERROR = 0.35  # standard errors; it moves the limit of an interval by about as much
 _CLEARANCE = 2.0  # large steps from the bounds; a skewed noise's sigma is then 27% of its scale
 _SHARP = 0.25  # the standard error of an estimate that is trusted even beyond the walls
@@ -37,7 +37,8 @@ class SampledSurface(Surface):
     def __init__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool = True) -> None:
         super().__init__(model, estimate, unit_free)
         self._covariance = inverse(self.estimated_curvature())
-        self._scores = Scores(self.system, self.coordinates, n_jobs=1)
+        self._scores = Scores(chains_of(self.system), self.coordinates)
+        self._first_state = self._scores.chains.state
         self._seed = seed
 
     @cached_property
@@ -75,26 +76,25 @@ class SampledSurface(Surface):
     def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
         """Return the spot at `x`, whose value comes from that of `last` by the trapezoid rule."""
         rng = self._rng(x)
-        place = self._scores.place(x)
-        if last is None or last.v is None:
-            v = place.sampler.burn(self.system.mixing.start, _BURN_IN, rng)
-        else:
-            v = place.sampler.burn(last.v, _SETTLING, rng)
+        chains = self._scores.chains
+        is_first = last is None or last.v is None
+        chains.state = self._first_state if last is None or is_first else last.v
         batches: list[np.ndarray] = []
-        while len(batches) < _MOST_BATCHES:
-            for seed in rng.integers(2**63, size=_BATCHES).tolist():
-                found, (v,) = self._scores.run([place], [v], _SWEEPS, [seed])
-                batches.append(self._scores.combine(found[0]))
-            mean = np.mean(batches, axis=0)
-            error = (batches - mean) / np.sqrt(len(batches) * (len(batches) - 1))
+        for sweeps in _SWEEPS:
+            burn_in = 0 if batches else _BURN_IN if is_first else _SETTLING
+            batches.append(self._scores.at(x, burn_in, sweeps, rng))
+            by_chain = np.average(batches, axis=0, weights=_SWEEPS[: len(batches)])
+            mean = by_chain.mean(axis=0)
+            error = (by_chain - mean) / np.sqrt(N_CHAINS * (N_CHAINS - 1))
             if (error @ self._covariance * error).sum() < _SCORE_ERROR**2 * len(x):
                 break
         score = mean + self._prior_score(x)
         value = 0.0 if last is None else last.value + (last.score + score) @ (x - last.x) / 2
-        return Spot(x, float(value), score, error, v)
+        return Spot(x, float(value), score, error, chains.state)
 
     def measured_curvature(self, spot: Spot, guide: np.ndarray) -> np.ndarray:
         """Return the sampled information plus that of the prior."""
-        assert spot.v is not None
-        information = Information(self._scores, spot.x, spot.v, guide).rough(self._rng(spot.x))
-        return information + self._prior_curvature(spot.x)
+        self._scores.chains.state = spot.v
+        effort = _SETTLING, _CURVATURE_SWEEPS, self._rng(spot.x)
+        information = measure(self._scores, spot.x, guide, *effort).information
+        return positive(information) + self._prior_curvature(spot.x)

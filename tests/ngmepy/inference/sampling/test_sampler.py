@@ -4,10 +4,15 @@ import pytest
 from scipy import stats
 
 import ngmepy as ng
+from ngmepy.inference.exact.likelihood import _adjoint
 from ngmepy.inference.newton import differences
+from ngmepy.inference.sampling.chains import CollapsedChains
+from ngmepy.inference.sampling.collapsed import Pack, Plan
 from ngmepy.inference.sampling.gibbs import Sampler
 from ngmepy.inference.sampling.mixing_kernels import draw_gig
-from ngmepy.model.point import Point
+from ngmepy.inference.sampling.scores import N_CHAINS
+from ngmepy.linalg.lanes import WIDTH
+from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
 from tests.ngmepy import zoo
 from tests.ngmepy.dense import GIVEN
@@ -54,7 +59,7 @@ GEWEKE = {
     "G4": (bivariate("nig", False, False), "normal"),
     "G1 gal": (bivariate("gal", True, True), "normal"),
     "G4 gal with a long tail": (bivariate("gal", False, False, nu=0.15), "normal"),
-    "G4 so skewed that it slides": (bivariate("nig", False, False, mu=6), "normal"),
+    "G4 with almost no normal part": (bivariate("nig", False, False, mu=6), "normal"),
     "skew t": (bivariate("skew_t", False, False, nu=4), "normal"),
     "normal_nig": ("y ~ 0 + f(t, model='ar1', noise=noise_normal_nig(1, 2, 1, 0.5))", "normal"),
     "correlated nig errors": (
@@ -64,9 +69,24 @@ GEWEKE = {
 }
 
 
+def plain_sweeps(model, theta, v, rng):
+    return sampler_of(model, theta)[1].burn(v, 3, rng)
+
+
+def collapsed_sweeps(model, theta, v, rng):
+    system = System(model)
+    pack = Pack(model.__dict__.setdefault("test_plan", None) or Plan(system))
+    model.test_plan = pack.plan  # the pattern stays while y changes
+    pack.v[:] = v[:, None]
+    pack.load([Point(system, theta).state] * WIDTH)
+    pack.run(1, rng)
+    return pack.v[:, rng.integers(WIDTH)].copy()
+
+
+@pytest.mark.parametrize("sweeps", [plain_sweeps, collapsed_sweeps])
 @pytest.mark.parametrize("name", GEWEKE)
-def test_geweke_the_sampler_keeps_the_joint_law(name):
-    """Alternate y given (W, V) with a sweep, in many replicates, and compare with the prior."""
+def test_geweke_the_sampler_keeps_the_joint_law(name, sweeps):
+    """Alternate y given (W, V) with sweeps, in many replicates, and compare with the prior."""
     R, rng = 1500, np.random.default_rng(2)
     data = pd.DataFrame(
         {"t": [1, 1, 2, 2, 3, 3] * R, "g": ["a", "b"] * 3 * R, "r": np.repeat(range(R), 6)}
@@ -103,11 +123,10 @@ def test_geweke_the_sampler_keeps_the_joint_law(name):
     for _ in range(12):
         errors = noise.draw(fit.values, noise.h, 1, rng, by_row[len(h) :, None])[0][:, 0]
         model.problem.y[:] = latent.A @ W + errors
+        v = sweeps(model, fit.theta, v, rng)
         sampler = sampler_of(model, fit.theta)[1]
-        for _ in range(3):
-            W = sampler.advance(v, *sampler.condition(v), rng)
+        W = sampler.advance(v.copy(), *sampler.condition(v), rng)
         by_row = np.append(v, 1.0)[mixing.group]
-    assert sampler._slides or "slides" not in name
     fresh = np.hstack([summaries(*prior()) for _ in range(8)])
     for ours, expected in zip(summaries(W, by_row), fresh, strict=True):
         assert stats.ks_2samp(ours, expected, method="asymp").pvalue > 1e-4
@@ -134,48 +153,66 @@ def joint_density(model, theta, v):
     )
 
 
-def without_lattice(sampler):
-    sampler.mixing.partner = np.full(len(sampler.mixing.partner), -1)
-    return sampler
+def scores_given_v(model, theta, v):
+    """Return the score of the sweep kernel when it integrates no v out."""
+    system = System(model)
+    system.mixing.partner[:] = -1
+    point = Point(system, theta)
+    pack = Pack(Plan(system))
+    pack.v[:] = v[:, None]
+    pack.load([point.state] * WIDTH)
+    pack._follow(pack.plan.sweep)
+    moments = np.array([np.log(v), v, 1 / v])
+    by_eta = system.mixing.score(point.state.eta, moments)
+    return point.score(State(*(total[:, 0] for total in pack._sums[:4]), by_eta))
 
 
 @pytest.mark.parametrize("name", zoo.MIXED)
 def test_the_score_given_v_is_the_numerical_gradient(name):
     _, truth = zoo.simulated(name, 48, seed=3)
-    point, sampler = sampler_of(truth.model, truth.theta)
-    v = np.random.default_rng(4).uniform(0.3, 3, sampler.mixing.size)
+    v = np.random.default_rng(4).uniform(0.3, 3, System(truth.model).mixing.size)
     numerical = differences(lambda theta: joint_density(truth.model, theta, v), truth.theta, 1e-5)
-    found = without_lattice(sampler).run(v, 1, None).scores(point)[0]
+    found = scores_given_v(truth.model, truth.theta, v)
     np.testing.assert_allclose(found, numerical, rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "nig",
-        "gal",
-        "skew_t",
-        "normal_nig",
-        "gal measurement",
-        "nig pairs",
-        "gal matern",
-        "G2",
-        "G3",
-        "G4",
-    ],
-)
-def test_integrating_v_out_and_the_control_leave_the_mean_score_alone(name):
+def mean_scores(model, theta, sweeps):
+    chains = CollapsedChains(System(model))
+    thetas = np.tile(theta, (N_CHAINS, 1))
+    return chains.scores(thetas, sweeps // 5, sweeps, False, np.random.default_rng(7))
+
+
+SMALL = "nig", "gal", "skew_t", "normal_nig", "gal measurement", "nig pairs", "gal matern"
+
+
+@pytest.mark.parametrize("name", [*SMALL, "G2", "G3", "G4"])
+def test_the_mean_score_is_that_of_a_plain_chain(name):
+    """Integrating v out and adding the controls must leave the mean of the score given v alone."""
     _, truth = zoo.simulated(name, 48, seed=5)
-    (point, sampler), plain = (
-        sampler_of(truth.model, truth.theta),
-        without_lattice(sampler_of(truth.model, truth.theta)[1]),
-    )
-    v, batches = sampler.burn(sampler.mixing.start, 200, np.random.default_rng(6)), []
-    for seed in range(30):
-        run, raw = (each.run(v, 60, np.random.default_rng(seed)) for each in (sampler, plain))
-        (score, control), v = run.scores(point), run.v
-        batches.append(np.r_[score - raw.scores(point)[0], control])
-    assert (abs(np.mean(batches, axis=0)) <= 4.5 * stats.sem(batches) + 1e-4).all()
+    model, theta = truth.model, truth.theta
+    point, sampler = sampler_of(model, theta)
+    system, rng = point.system, np.random.default_rng(6)
+    v, batches = sampler.burn(sampler.mixing.start, 200, rng), []
+    for _ in range(30):
+        adjoints = []
+        for _ in range(60):
+            variance, target = sampler.condition(v)
+            by_row = np.append(v, 1.0)[system.mixing.group]
+            given = point.state._replace(d=target, nugget=variance - 1)
+            x = system.gram.regress(target)
+            adjoint = _adjoint(system, given, x, system.gram.multiply(x) - target)
+            # A gamma v is floored, so below 1e-7 its logarithm is replaced by its mean there.
+            is_deep = (sampler.gig[2] == 0) & (v < 1e-7)
+            log_v = np.where(is_deep, np.log(1e-7) - 1 / sampler.gig[0], np.log(v))
+            by_eta = system.mixing.score(point.state.eta, np.array([log_v, v, 1 / v]))
+            adjoints.append(adjoint._replace(gamma=adjoint.d * (by_row - 1), eta=by_eta))
+            sampler.advance(v, variance, target, rng)
+        batches.append(
+            point.score(State(*(np.mean(part, axis=0) for part in zip(*adjoints, strict=True))))
+        )
+    ours = mean_scores(model, theta, 60)
+    error = np.hypot(stats.sem(batches), stats.sem(ours))
+    assert (abs(ours.mean(axis=0) - np.mean(batches, axis=0)) <= 4.5 * error + 1e-4).all()
 
 
 @pytest.mark.parametrize("family", ["nig", "gal"])
@@ -196,9 +233,7 @@ def test_the_score_of_independent_effects_is_that_of_their_density(family, nu):
         {"y": y},
         control_opt=GIVEN,
     )
-    point, sampler = sampler_of(fit.model, fit.theta)
-    rng = np.random.default_rng(7)
-    found = (
-        sampler.run(sampler.burn(sampler.mixing.start, 50, rng), 200, rng).scores(point).sum(axis=0)
-    )
-    np.testing.assert_allclose(found, differences(loglik, fit.theta, 1e-4), atol=0.01)
+    found = mean_scores(fit.model, fit.theta, 200)
+    miss = abs(found.mean(axis=0) - differences(loglik, fit.theta, 1e-4))
+    assert (miss[:3] < 1e-3).all()
+    assert miss[3] < 4 * stats.sem(found[:, 3])  # the measurements' rows have no v to integrate out

@@ -7,8 +7,7 @@ from scipy.signal import lfilter
 
 import ngmepy as ng
 from ngmepy.inference.estimators import refit
-from ngmepy.inference.sampling.evidence import log_likelihood
-from ngmepy.inference.search import sampled
+from ngmepy.inference.sampling.chains import CollapsedChains
 from ngmepy.model.system import System
 from tests.ngmepy import zoo
 from tests.ngmepy.random_models import GIVEN, RandomModel, random_model
@@ -99,15 +98,16 @@ def test_a_lucky_estimate_of_the_likelihood_does_not_win(monkeypatch, luck, erro
     skewed = "f(t, model=ar1(<rho=-0.8>), noise=noise_nig(<mu=1, nu=0.5>))"
     model = simulated([skewed, OPPOSED[1]], seed=0, n=200)
     lucky = []
+    log_likelihood = CollapsedChains.log_likelihood
 
-    def lucky_where_the_terms_are_swapped(system, theta, *args):
-        found = log_likelihood(system, theta, *args)
-        if theta[system.model.labels.index("field1.rho")] < 0:
+    def lucky_where_the_terms_are_swapped(chains, theta, *args):
+        found = log_likelihood(chains, theta, *args)
+        if theta[chains.system.model.labels.index("field1.rho")] < 0:
             return found
         lucky.append(theta)
         return found[0] + luck, error
 
-    monkeypatch.setattr(sampled, "log_likelihood", lucky_where_the_terms_are_swapped)
+    monkeypatch.setattr(CollapsedChains, "log_likelihood", lucky_where_the_terms_are_swapped)
     fit = model.fit(seed=1, control_opt=ng.control_opt(iterations=20))
     assert lucky and fit.params["field1.rho"] == pytest.approx(-0.8, abs=0.1)
 
@@ -125,6 +125,7 @@ def test_a_fit_that_is_cut_short_does_not_end_below_its_gaussian_limit():
     model = RandomModel(OPPOSED, "noise_normal()", pd.DataFrame({"t": range(200), "y": y}))
     terms = ["f(t, model=ar1(), noise=noise_nig())", "f(t, model=ar1(), noise=noise_gal())"]
     fit = model.fit(terms=terms, seed=1, control_opt=ng.control_opt(iterations=1))
+    assert not fit.converged
     assert fit.llf > model.fit().llf - 0.3
 
 
