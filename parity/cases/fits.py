@@ -94,6 +94,27 @@ data$item <- rep(1:8, 40); data$score <- round(data$y + rnorm(8)[data$item], 2)
 STOCHASTIC = StandardErrors(
     1, "R reports the last step of a stochastic search, and has weak priors where we have none"
 )
+# From the table of ``python -m parity.spread``: three root mean squares, or the largest distance
+# plus three sds if that is less. R itself needs a whole standard error in the other cases.
+LIMITS = {
+    "ar1": 0.25,
+    "rw1": 0.3,
+    "matern": 0.25,
+    "bivariate_correlated_noise": 0.65,
+    "fixed_effects_held": 0.35,
+    "ar1_nig": 0.8,
+    "adagrad": 0.5,
+    "adamW": 0.85,
+    "rmsprop": 0.65,
+    # The maximum has no measurement noise, and with every seed R stops short of that.
+    "replicates": 0.45,
+    "prior": 0.65,
+}
+LIMITS["precond_sgd"] = LIMITS["ar1"]  # the same model and data
+BY_SPREAD = {
+    name: StandardErrors(limit, "R's own estimates scatter this far over its seeds")
+    for name, limit in LIMITS.items()
+}
 TRUTH = StandardErrors(3.5, "an estimate is this near the truth in 99 data sets of 100")
 OPTIMISED = EachClose(1e-4, "both maximise one likelihood, until its last digits stop changing")
 AR1 = 'y ~ x + f(t, model = "ar1", name = "ar")'
@@ -120,7 +141,7 @@ def fit(
     options: str,
     labels: str,
     source: Source = MAY,
-    tolerance: Tolerance = STOCHASTIC,
+    tolerance: Tolerance | None = None,
     ours: str | None = None,
     **more: Any,
 ) -> Case:
@@ -131,7 +152,7 @@ def fit(
         source,
         f'estimates(ngme({formula}, data, {options}), "{labels}")',
         lambda g: estimates(ngme(ours or formula, options, g), labels.split()),
-        tolerance,
+        tolerance or BY_SPREAD.get(name, STOCHASTIC),
         given,
         **more,
     )
