@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ngmepy.inference.counts.chains import CountChains
 from ngmepy.inference.sampling.chains import CollapsedChains
 from ngmepy.inference.sampling.scores import Chains
 from ngmepy.model.system import System
@@ -9,6 +10,8 @@ from ngmepy.model.system import System
 
 def chains_of(system: System, n_jobs: int | None = None) -> Chains:
     """Return new chains for `system`, which may use `n_jobs` threads."""
+    if system.response is not None:
+        return CountChains(system)
     return CollapsedChains(system, n_jobs)
 
 

@@ -17,6 +17,7 @@ from ngmepy.inference.laplace.bias import is_biased
 from ngmepy.inference.laplace.separation import check_separation
 from ngmepy.inference.search.climb import Maximum, Objective
 from ngmepy.inference.search.components import ComponentsObjective, has_only_components
+from ngmepy.inference.search.counts import CountSearch
 from ngmepy.inference.search.diagnosis import check_derivatives, check_response, naming_failures
 from ngmepy.inference.search.gaussian import GaussianSearch, highest
 from ngmepy.inference.search.group_noise import unequal_noise
@@ -26,6 +27,7 @@ from ngmepy.inference.search.start import Guesses
 from ngmepy.inference.standardised import Estimate, fixed_entries
 from ngmepy.inference.uncertainty.analytic_surface import ExactSurface
 from ngmepy.inference.uncertainty.chain import Chain
+from ngmepy.inference.uncertainty.count_chain import CountChain
 from ngmepy.inference.uncertainty.gaussian import GaussianLaw
 from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
 from ngmepy.inference.uncertainty.laplace_law import LaplaceChain, LaplaceLaw
@@ -209,12 +211,26 @@ class Sampling(Estimator):
         return Maximum(np.nan, climb_from(system, theta, held, control, rng, covariance, errors))
 
 
+class CountSampling(Sampling):
+    """For a `Response` on fields that are not normal."""
+
+    chain = CountChain
+
+    def working_model(self, system: System, theta: np.ndarray) -> WorkingModel:
+        return Laplace().working_model(system, theta)
+
+    def search(
+        self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
+    ) -> Estimate:
+        return CountSearch(system, control, sweeps, rng, bar).run()
+
+
 def estimator_of(model: Model) -> Estimator:
     """Return the estimator that suits `model`."""
     if model.response is None:
         return Exact() if model.gaussian else Sampling()
     if not model.normal_fields:
-        raise ValueError(f"the {model.response.family.title} family needs normal latent noise")
+        return CountSampling()
     return Propagation() if model.problem.approximation == "ep" else Laplace()
 
 
