@@ -19,7 +19,8 @@ from ngmepy.model.point import Point
 from ngmepy.model.system import System
 from ngmepy.prediction.predictive import Linear, Predictive
 
-_THINNING = 4  # sweeps for each solve of all the rows, which costs about as much as they do
+# Sweeps for each solve of all the rows. It is odd, so that the solves visit each chain of a pack.
+_THINNING = 3
 _DRAWS_A_SOLVE = 16  # they cost next to nothing, and each has a measurement noise of its own
 
 
@@ -104,7 +105,6 @@ class _MixingDraws:
         self,
         system: System,
         theta: np.ndarray,
-        flat_effects: bool,
         split: Split,
         rng: np.random.Generator,
     ) -> None:
@@ -117,7 +117,7 @@ class _MixingDraws:
         self._group = system.mixing.group
         self.is_own = (self._source[self._group] < 0) & (self._group >= 0)
         systems = [training, system] if self.is_own.any() else [training]
-        self._chains = [GibbsChain(each, flat_effects, rng) for each in systems]
+        self._chains = [GibbsChain(each, False, rng) for each in systems]
         for chain in self._chains:
             chain.move_to(theta)
 
@@ -143,7 +143,7 @@ def of_sampled(
     """Return the forecast of the test rows of a model that is normal given its mixing variables.
 
     Given those, the fields and the fixed effects leave out each row exactly. They are themselves
-    drawn without any of the test rows, which should therefore lie far apart.
+    drawn at `theta` without any of the test rows, which should therefore lie far apart.
     """
     system = System(model)
     point = Point(system, theta)
@@ -154,7 +154,7 @@ def of_sampled(
     n_solves = sampling.batches * -(-sampling.size // _THINNING)
     means, variances, used = np.empty((3, len(at), n_solves))
     with single_threaded_blas():
-        mixing = _MixingDraws(system, theta, flat_effects, split, rng)
+        mixing = _MixingDraws(system, theta, split, rng)
         for k in range(n_solves):
             v = mixing.draw(_THINNING - 1 if k else sampling.burn_in)
             cavities = Cavities(point, 1 / (v + nugget), flat_effects)
