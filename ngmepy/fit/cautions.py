@@ -8,11 +8,10 @@ import numpy as np
 from ngmepy.errors import ConvergenceWarning, IdentifiabilityWarning, NgmeWarning
 from ngmepy.fit.ranges import matern_fields
 from ngmepy.inference.estimators import estimator_of
-from ngmepy.inference.standardised import WEAK, Estimate, entries
+from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Estimate, entries
 from ngmepy.model.curves import curves
 from ngmepy.model.model import Model
 
-_UNIDENTIFIED = 3 * WEAK  # a standard error of a factor 20
 _EDGES_A_RANGE = 1.5  # a mesh cannot show a shorter range, and estimates one at up to this
 
 
@@ -26,7 +25,7 @@ class Caution(NamedTuple):
 def at_boundary(model: Model, estimate: Estimate) -> np.ndarray:
     """Return a mask of the parameters that are at a boundary, or not identified."""
     is_effect = entries(model, lambda block: block is model.beta)
-    return (estimate.relative_error > _UNIDENTIFIED) & ~is_effect
+    return (estimate.relative_error > UNIDENTIFIED) & ~is_effect
 
 
 def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Caution]:
@@ -36,11 +35,11 @@ def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Ca
     advice = estimator_of(model).advice
     checks = [
         (ConvergenceWarning, f"not converged ({advice})", estimate.unsettled),
-        (IdentifiabilityWarning, "at a boundary or not identified", error > _UNIDENTIFIED),
+        (IdentifiabilityWarning, "at a boundary or not identified", error > UNIDENTIFIED),
         (
             IdentifiabilityWarning,
             "barely identified by the data",
-            (error > WEAK) & (error <= _UNIDENTIFIED),
+            (error > WEAK) & (error <= UNIDENTIFIED),
         ),
         (
             IdentifiabilityWarning,

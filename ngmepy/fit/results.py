@@ -20,7 +20,7 @@ from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.printing import indent, named_vector
 from ngmepy.formula.r.tables import RowOrder
 from ngmepy.inference.estimators import estimator_of, posterior_of
-from ngmepy.inference.standardised import Estimate, entries
+from ngmepy.inference.standardised import WEAK, Estimate, entries
 from ngmepy.inference.uncertainty.intervals import (
     function_interval,
     parameter_intervals,
@@ -129,6 +129,12 @@ class FittedModel(Results):
         """The Monte Carlo error of each estimate; 0 for a Gaussian fit."""
         return self.bse * self._series(self.estimate.mc_error)
 
+    @property
+    def bse_mc_error(self) -> pd.Series:
+        """The Monte Carlo error of each standard error; 0 for a fit that needs no sampling."""
+        shares = self.estimate.se_error
+        return self.bse * (0.0 if shares is None else self._series(shares))
+
     def _conf_int(self, alpha: float, wald: bool) -> pd.DataFrame:
         if wald:
             limits = wald_intervals(self.model, self.estimate, alpha)
@@ -176,11 +182,18 @@ class FittedModel(Results):
         """The number of free parameters."""
         return int(sum(block.free.sum() for block in self.model.blocks if not block.tie))
 
-    def loglike(self, sweeps: int = 2500, seed: Seed = None) -> tuple[float, float]:
+    def loglike(self, sweeps: int | None = None, seed: Seed = None) -> tuple[float, float]:
         """Return the log-likelihood and its Monte Carlo error, which falls as 1 / sqrt(sweeps).
 
         It is exact for a Gaussian model, and has no such error for any response on normal fields.
         Otherwise it comes from path sampling (Gelman and Meng 1998, Statistical Science 13).
+
+        Parameters
+        ----------
+        sweeps : int, optional
+            Of all the chains together. By default as many as bring the error under 0.1, within
+            about two seconds' work beyond the first 1,200.
+        seed : int or Generator, optional
 
         Returns
         -------
@@ -188,11 +201,12 @@ class FittedModel(Results):
         error : float
             Its standard error.
         """
+        sweeps = None if sweeps is None else whole(sweeps, "sweeps")
         rng = np.random.default_rng(self.seed if seed is None else seed)
         system = System(self.model, compress=True)
         with single_threaded_blas():
             estimator = estimator_of(self.model)
-            return estimator.log_likelihood(system, self.theta, whole(sweeps, "sweeps"), rng)
+            return estimator.log_likelihood(system, self.theta, sweeps, rng)
 
     @cached_property
     def _loglike(self) -> tuple[float, float]:
@@ -279,10 +293,23 @@ class FittedModel(Results):
         for latent in self.model.latents:
             if latent.time_step:
                 lines.append(f"Time step of {latent.name}: {latent.time_step}")
+        lines += self._monte_carlo_errors()
         if self.edf.size:
             counts = ", ".join(f"{name} {edf:.2f}" for name, edf in self.edf.items())
             lines.append(f"Effective degrees of freedom: {counts}")
         return lines
+
+    def _monte_carlo_errors(self) -> list[str]:
+        """Return the line on the largest of them, among the parameters that the data identify."""
+        estimate = self.estimate
+        is_effect = entries(self.model, lambda block: block is self.model.beta)
+        counted = self._shown & (is_effect | (estimate.relative_error <= WEAK))
+        if estimate.se_error is None or not counted.any():
+            return []
+        return [
+            f"Monte Carlo errors: up to {estimate.mc_error[counted].max():.2f} standard errors in "
+            f"the estimates, and {estimate.se_error[counted].max():.0%} in those errors"
+        ]
 
     def _missing(self) -> str:
         missing = len(self.model.problem.y) - self.nobs

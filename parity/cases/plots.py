@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 import ngmepy as ng
 from parity.case import Case, Given
 from parity.cases.common import ngme, paste
-from parity.cases.fits import AR1, EXACT_STEPS, GAUSSIAN, STOCHASTIC, control
+from parity.cases.fits import AR1, BY_SPREAD, EXACT_STEPS, GAUSSIAN, control
 from parity.sources import PLOTS
 from parity.tolerances import Close, Estimate
 
@@ -43,7 +43,7 @@ CASES = [
         f"""plot <- traceplot(ngme({AR1}, data, {control(EXACT_STEPS)}), "ar")
         lapply(attr(plot, "avg_lines"), tail, 1)""",
         ends_of_traces,
-        STOCHASTIC,
+        BY_SPREAD["ar1"],
         GAUSSIAN,
     ),
 ]

@@ -111,6 +111,7 @@ def function_interval(
     mixed = entries(posterior.surface.model, lambda block: any(block in m.blocks for m in mixings))
     with single_threaded_blas():
         hill = posterior.reported_hill if slope[mixed].any() else posterior.likelihood_hill
+        z *= np.sqrt(posterior.surface.bartlett)
         low, high = _profile_interval(*hill, function, z, unbounded)
     # The restricted likelihood peaks a little to one side of the estimate.
     return np.array([min(low, value), max(high, value)])

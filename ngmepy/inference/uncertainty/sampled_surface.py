@@ -1,7 +1,5 @@
 """The log posterior of a model whose likelihood is known only through sampled gradients."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ngmepy.inference.chains import chains_of
@@ -16,11 +14,10 @@ _BURN_IN = 8  # sweeps of each chain from v = 1
 _SETTLING = 2  # and after a step, which changes the law of v only a little
 _SWEEPS = 1, 3, 8  # tried in turn, until the score is precise enough
 _CURVATURE_SWEEPS = 4  # they give standard errors to about 15%
-_SCORE_ERROR = 0.35  # standard errors; it moves the limit of an interval by about as much
-_CLEARANCE = 2.0  # large steps from the bounds; a skewed noise's sigma is then 27% of its scale
-_SHARP = 0.25  # the standard error of an estimate that is trusted even beyond the walls
-_STIFFNESS = 8.0  # the walls are soft, so that Newton steps can lean on them
-_GIVE = 0.4  # large steps
+_SCORE_ERROR = 0.2  # standard errors; it moves the limit of an interval by about as much
+# This likelihood is not restricted, and bends more than a normal one. With k parameters and n rows,
+# exact ratio statistics of simulated NIG regressions had means near 1 + 2 k / n, for n = 50 to 300.
+_EXCESS = 2.0
 _SEED_CELL = 0.01  # spots that differ only by rounding share their random numbers
 
 
@@ -31,8 +28,8 @@ class SampledSurface(Surface):
     depend on what was asked before.
     """
 
-    tolerance = 0.1  # half a standard error; less would be lost in the error of the score
-    faint_power = 0.5  # any less would be lost in the error of the score
+    tolerance = 0.03  # a quarter of a standard error; less would be lost in the error of the score
+    faint_power = 0.25  # any less would be lost in the error of the score
 
     def __init__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool = True) -> None:
         super().__init__(model, estimate, unit_free)
@@ -40,34 +37,7 @@ class SampledSurface(Surface):
         self._scores = Scores(chains_of(self.system), self.coordinates)
         self._first_state = self._scores.chains.state
         self._seed = seed
-
-    @cached_property
-    def _walls(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest x at which the sampler is trusted.
-
-        Near the bounds of a fit, as where a skewed noise has sigma near 0, it mixes so slowly that
-        its scores mislead. The likelihood is all but flat there, so little is lost by staying away.
-        """
-        low, high = self._fit_bounds
-        is_sharp = self.estimated_errors() < _SHARP
-        lowest = np.where(is_sharp, self.estimated - 1, np.inf)
-        highest = np.where(is_sharp, self.estimated + 1, -np.inf)
-        return np.minimum(low + _CLEARANCE, lowest), np.maximum(high - _CLEARANCE, highest)
-
-    def confined(self, x: np.ndarray) -> np.ndarray:
-        """Return the nearest point to `x` that is at most a little beyond the walls."""
-        low, high = self._walls
-        return x.clip(low - _GIVE, high + _GIVE)
-
-    def _beyond_walls(self, x: np.ndarray) -> np.ndarray:
-        return x - x.clip(*self._walls)
-
-    def log_prior(self, x: np.ndarray) -> np.ndarray:
-        """Return the logarithm of the weak prior, which falls steeply beyond the walls."""
-        return super().log_prior(x) - _STIFFNESS / 2 * (self._beyond_walls(x) ** 2).sum(axis=-1)
-
-    def _prior_score(self, x: np.ndarray) -> np.ndarray:
-        return super()._prior_score(x) - _STIFFNESS * self._beyond_walls(x)
+        self.bartlett = 1 + _EXCESS * self.coordinates.size / len(model.observed)
 
     def _rng(self, x: np.ndarray) -> np.random.Generator:
         cell = np.round(x / _SEED_CELL).astype(np.int64).view(np.uint64)

@@ -81,10 +81,13 @@ class Surface:
         The gain in the log posterior that is not worth a step.
     faint_power : float
         The power of the faint prior. It can hide a rise in the likelihood of about as much.
+    bartlett : float
+        The mean of the likelihood ratio statistic over that of its limit, chi^2 (Bartlett 1937).
     """
 
     tolerance: float
     faint_power: float
+    bartlett: float = 1.0
 
     def __init__(
         self, model: Model, estimate: Estimate, unit_free: bool, held: np.ndarray | None = None
@@ -139,10 +142,7 @@ class Surface:
 
     @cached_property
     def _estimated_covariance(self) -> np.ndarray:
-        jacobian = self.coordinates.jacobian(self.estimated)
-        sizes = np.linalg.norm(jacobian, axis=0)  # the columns may differ vastly in size
-        to_x = np.linalg.pinv(jacobian / sizes) / sizes[:, None]
-        return to_x @ self.estimate.covariance @ to_x.T
+        return self.coordinates.covariance_of(self.estimate.theta, self.estimate.covariance)
 
     def estimated_errors(self) -> np.ndarray:
         """Return the standard errors that the fit measured."""

@@ -48,3 +48,16 @@ def test_a_singular_covariance_has_the_limits_of_its_profile(seed, level, slope)
     assert ((limits[0] <= fit.params) & (fit.params <= limits[1])).all()
     falls = [best(Y, None) - best(Y, limit) for limit in limits.loc["w.Sigma_21"]]
     np.testing.assert_allclose(falls, HALF_CHI2, atol=0.2)
+
+
+def test_an_angle_that_the_data_leave_open_spans_one_period():
+    """Normal noise looks the same from every angle."""
+    rng = np.random.default_rng(1)
+    data = {"t": np.tile(np.arange(30), 2), "g": np.repeat(["a", "b"], 30)}
+    data["y"] = rng.normal(size=60)
+    noise = "noise_nig(0, nu=50, fix_theta_mu=TRUE, fix_theta_nu=TRUE)"
+    term = f"f(t, model='bv', sub_models=list(a='iid', b='iid'), noise={noise}, name='w')"
+    known = ng.noise_normal(0.3, fix_theta_sigma=True)
+    fit = ng.ngme(f"y ~ 0 + {term}", data, known, group="g", seed=1)
+    low, high = fit.conf_int().loc["w.theta"] - fit.params["w.theta"]
+    assert -np.pi / 2 - 1e-9 <= low < -np.pi / 8 and np.pi / 8 < high <= np.pi / 2 + 1e-9
