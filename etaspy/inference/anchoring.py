@@ -19,11 +19,12 @@ from etaspy.models.spacetime.model import SpaceTimeModel
 # How often the maps are renewed. R's is iterated to its limit; the adaptive ones forecast no
 # better for more.
 _RENEWALS = {"adaptive": 3, "gaussian": 10, "uniform": 0}
+_WEIGHT_QUALITY = 2  # gives the chances to about 1%
 _SETTLED_WEIGHTS = 1e-3  # a root mean square change in the chances that ends the renewals
 _MOST_ROUNDS = 20
 # The anchor is near enough when this little is won from it. The error of the sample's curvature
 # then moves no estimate by more than 0.03 sd.
-_NEAR_GAIN = 1.0
+_NEAR_GAIN = 5.0
 # A climb ends when this little is left to win, or this share of what it has won: the next
 # sample will differ by more.
 _LAST_GAIN = 2e-3
@@ -116,24 +117,29 @@ def _with_renewed_maps(
     model: SpaceTimeModel, scale: Scale, x: np.ndarray, report: Callable[[], object]
 ) -> tuple[SpaceTimeModel, np.ndarray]:
     """Climb and renew the maps by turns, on samples that are cheap and rough."""
-    n_renewals = _RENEWALS[model.background.kind]
-    for done in range(n_renewals + 1):
-        model.whole_layout  # noqa: B018  the scored events' maps are then taken from it
+    for _ in range(_RENEWALS[model.background.kind]):
+        whole_layout = (
+            model.whole_layout
+        )  # made first, as the scored events take their maps from it
         parts = (model.layout, model.anchor, model.process, model.links)
         x, _ = _climb(model, AnchoredLikelihood.of(*parts, corrected=False), scale, x)
-        model = model.moved(scale.to_parameters(x[None])[0])
+        anchor = scale.to_parameters(x[None])
+        weights = Intensity(whole_layout, model.process(anchor), _WEIGHT_QUALITY).background
+        change = np.sqrt(np.mean((weights - model.background.weights) ** 2))
+        model = model.moved(anchor[0], model.background.weighted(weights))
         report()
-        if done == n_renewals:
+        if change < _SETTLED_WEIGHTS:
             break
-        weights = Intensity(model.whole_layout, model.process(model.anchor[None])).background
-        if np.sqrt(np.mean((weights - model.background.weights) ** 2)) < _SETTLED_WEIGHTS:
-            break
-        model = model.moved(model.anchor, model.background.weighted(weights))
     return model, x
 
 
-def anchored(model: SpaceTimeModel, scale: Scale, x: np.ndarray) -> tuple[SpaceTimeModel, Maximum]:
-    """Climb from `x`; return the model with its final maps and anchor, and the top."""
+def anchored(
+    model: SpaceTimeModel, scale: Scale, x: np.ndarray, rough: bool = False
+) -> tuple[SpaceTimeModel, Maximum]:
+    """Climb from `x`; return the model with its final maps and anchor, and the top.
+
+    A `rough` curvature will do where a prior leaves no direction flat.
+    """
     model = model.moved(scale.to_parameters(x[None])[0])
     with progress(desc="finding the maximum", unit=" rounds") as bar:
         model, x = _with_renewed_maps(model, scale, x, bar.update)
@@ -147,5 +153,5 @@ def anchored(model: SpaceTimeModel, scale: Scale, x: np.ndarray) -> tuple[SpaceT
     def height(points: np.ndarray) -> np.ndarray:
         return model.log_likelihood(scale.to_parameters(points)) + scale.log_prior(points)
 
-    value, _, curvature = derivatives(height, x)
+    value, _, curvature = derivatives(height, x, rough)
     return model, Maximum(x, value, curvature, converged=gain < _NEAR_GAIN)

@@ -9,7 +9,7 @@ from etaspy.inference.maximise import HUGE, Batched, Maximum, climb, maxima
 from etaspy.inference.mixture import Mixture
 from etaspy.models.model import Model
 
-_PRIOR_CURVATURE = 1.0  # on the internal scale
+PRIOR_CURVATURE = 1.0  # on the internal scale
 _LEAST_CURVATURE = 0.5  # no direction gets much more room than the prior has
 # Gains in the log posterior that are not worth another step, at a mode and along the ridge.
 _MODE_GAIN = 0.05
@@ -34,7 +34,8 @@ class _Part(NamedTuple):
     covariance: np.ndarray
 
 
-def _covariance(curvature: np.ndarray) -> np.ndarray:
+def normal_covariance(curvature: np.ndarray) -> np.ndarray:
+    """Invert a curvature on the internal scale, taking it as about the prior's at least."""
     sizes, axes = np.linalg.eigh(curvature)
     return axes / np.maximum(sizes, _LEAST_CURVATURE) @ axes.T
 
@@ -42,7 +43,7 @@ def _covariance(curvature: np.ndarray) -> np.ndarray:
 def _along_ridge(log_posterior: Batched, top: Maximum, axis: int, side: int) -> Iterator[_Part]:
     """Step the coordinate `axis` away from the top, maximising over the others."""
     others = np.delete(np.arange(len(top.x)), axis)
-    direction = _covariance(top.curvature)[axis]
+    direction = normal_covariance(top.curvature)[axis]
     stride = side * _STRIDE * direction / np.sqrt(direction[axis])
     x = top.x
     for _ in range(_MAX_STRIDES):
@@ -51,14 +52,14 @@ def _along_ridge(log_posterior: Batched, top: Maximum, axis: int, side: int) -> 
         def section(points: np.ndarray, held: float = guess[axis]) -> np.ndarray:
             return log_posterior(np.insert(points, axis, held, axis=1))
 
-        best = climb(section, guess[others], _RIDGE_GAIN, _PRIOR_CURVATURE)
+        best = climb(section, guess[others], _RIDGE_GAIN, PRIOR_CURVATURE)
         if not best.value > top.value - _NEGLIGIBLE:
             return
         reached = np.insert(best.x, axis, guess[axis])
         stride = reached - x
         x = reached
         covariance = _OVERLAP * np.outer(stride, stride)
-        covariance[np.ix_(others, others)] += _covariance(best.curvature)
+        covariance[np.ix_(others, others)] += normal_covariance(best.curvature)
         yield _Part(best.value, x, covariance)
 
 
@@ -68,14 +69,14 @@ def _distinct_modes(tops: list[Maximum]) -> list[_Part]:
         offsets = [top.x - part.mean for part in parts]
         known = any(abs(offset @ top.curvature @ offset) < _SAME_MODE for offset in offsets)
         if not known and top.value >= tops[0].value - _NEGLIGIBLE:
-            parts.append(_Part(top.value, top.x, _covariance(top.curvature)))
+            parts.append(_Part(top.value, top.x, normal_covariance(top.curvature)))
     return parts
 
 
 def outline(log_posterior: Batched, model: Model) -> Mixture:
     """Laplace's approximation at each mode and, unless the catalogue is huge, along the ridge."""
     n_events = model.data.n_scored
-    tops = maxima(log_posterior, model.starts(), n_events, _MODE_GAIN, _PRIOR_CURVATURE)
+    tops = maxima(log_posterior, model.starts(), n_events, _MODE_GAIN, PRIOR_CURVATURE)
     if not tops:
         raise ValueError(
             "the likelihood is zero wherever the priors were tried; the links must give "

@@ -28,18 +28,24 @@ class Maximum:
     converged: bool
 
 
-def derivatives(function: Batched, x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """Return the value, the gradient and minus the Hessian, by central differences."""
+def derivatives(
+    function: Batched, x: np.ndarray, rough: bool = False
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the value, the gradient and minus the Hessian, by central differences.
+
+    If `rough`, the mixed differences are one-sided, which halves the work and keeps three digits.
+    """
     n = len(x)
     i, j = np.triu_indices(n, 1)
     axes = np.eye(n)
     shifts = _DIFFERENCE * np.vstack([axes, axes[i] + axes[j]])
-    values = function(np.vstack([x, x + shifts, x - shifts]))
-    up, down = (values[1:] - values[0]).reshape(2, -1)
-    bend = -(up + down) / _DIFFERENCE**2
-    curvature = np.diag(bend[:n])
-    curvature[i, j] = curvature[j, i] = (bend[n:] - bend[i] - bend[j]) / 2
-    return values[0], (up - down)[:n] / (2 * _DIFFERENCE), curvature
+    values = function(np.vstack([x, x + shifts, x - shifts[: n if rough else None]]))
+    up, down = np.split(values[1:] - values[0], [len(shifts)])
+    sides = [up] if rough else [up, down]
+    mixed = np.mean([side[n:] - side[i] - side[j] for side in sides], axis=0)
+    hessian = np.diag(up[:n] + down[:n])
+    hessian[i, j] = hessian[j, i] = mixed
+    return values[0], (up[:n] - down[:n]) / (2 * _DIFFERENCE), -hessian / _DIFFERENCE**2
 
 
 def climb(function: Batched, x: np.ndarray, gain: float, floor: float) -> Maximum:

@@ -43,6 +43,11 @@ class Mixture:
         """Return one component at 0 with unit scale."""
         return cls(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None], np.array([df]))
 
+    @classmethod
+    def single(cls, mean: np.ndarray, covariance: np.ndarray, df: float) -> "Mixture":
+        """Return one component."""
+        return cls(np.ones(1), mean[None], np.linalg.cholesky(covariance)[None], np.array([df]))
+
     @property
     def dimension(self) -> int:
         return self.means.shape[1]

@@ -5,7 +5,9 @@ point ever scored counts, weighted as one sample from the blend of all the propo
 point that one proposal reached by luck has a large weight only until the next one covers it.
 """
 
+import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -42,6 +44,8 @@ class Pool(ABC):
     # The tails are fitted as this power of the posterior, down to this depth in its logarithm.
     TAIL_POWER: ClassVar[float]
     TAIL_DEPTH: ClassVar[float]
+    # Whether the first points may be the last, if they are worth enough.
+    OUTLINE_MAY_SUFFICE: ClassVar[bool] = False
 
     def __init__(
         self, log_posterior: Batched, outline: Mixture, n_events: int, rng: np.random.Generator
@@ -104,10 +108,12 @@ class Pool(ABC):
         weights = self._flattened(self.log_weights, _ENOUGH_POINTS)
         warp = Warp.fit(self.z, weights)
         warped, _ = warp.forward(self.z)
+        self._draw(WarpedMixture(self._fitted(warped, weights), warp), n)
+
+    def _fitted(self, warped: np.ndarray, weights: np.ndarray) -> Mixture:
         bulk = fit_mixture(warped, weights, self.rng)
         tails = fit_mixture(warped, self._tail_weights(), self.rng)
-        mixture = self._guarded(bulk).blend(tails.widened(1), _TAIL_SHARE)
-        self._draw(WarpedMixture(mixture, warp), n)
+        return self._guarded(bulk).blend(tails.widened(1), _TAIL_SHARE)
 
 
 class ThoroughPool(Pool):
@@ -154,3 +160,40 @@ class LeanPool(Pool):
 
     def _guarded(self, bulk: Mixture) -> Mixture:
         return bulk
+
+
+class SteadyPool(LeanPool):
+    """For some thirty dimensions, and an outline of one component that is nearly right.
+
+    A few hundred points cannot tell so many correlations, so they only correct the outline's.
+    """
+
+    POINTS_PER_COORDINATE = 25
+    OUTLINE_MAY_SUFFICE = True
+    # The outline counts as this many points for each correlation.
+    OUTLINE_WORTH = 2
+    # In so many dimensions, heavier tails or a wider guard would waste most points.
+    DEGREES = 60.0
+    GUARD_DEGREES = 10.0
+    GUARD_SCALE = 1.1
+    GUARD_SHARE = 0.1
+
+    def _explorers(self, outline: Mixture) -> list[Mixture]:
+        factor = outline.factors[0]
+        rows = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+        self.correlation = rows @ rows.T
+        return [self._guarded(outline)]
+
+    def _guarded(self, bulk: Mixture) -> Mixture:
+        factors = self.GUARD_SCALE * bulk.factors
+        guard = replace(bulk, factors=factors, df=np.array([self.GUARD_DEGREES]))
+        return replace(bulk, df=np.array([self.DEGREES])).blend(guard, self.GUARD_SHARE)
+
+    def _fitted(self, warped: np.ndarray, weights: np.ndarray) -> Mixture:
+        mean = weights @ warped
+        covariance = (warped - mean).T * weights @ (warped - mean)
+        sd = np.sqrt(covariance.diagonal())
+        n_points = 1 / (weights @ weights)
+        trust = n_points / (n_points + self.OUTLINE_WORTH * math.comb(len(sd), 2))
+        covariance = trust * covariance + (1 - trust) * self.correlation * np.outer(sd, sd)
+        return self._guarded(Mixture.single(mean, covariance, self.DEGREES))

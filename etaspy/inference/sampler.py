@@ -104,9 +104,12 @@ def _sample(
     log_posterior: _LogPosterior, pool: Pool, goal: int, rng: np.random.Generator
 ) -> Chains:
     worth = effective_number(pool.log_weights)
+    grows = not pool.OUTLINE_MAY_SUFFICE
     while True:
-        affordable = max(log_posterior.left, pool.batch)
-        pool.grow(min(_round_size(pool, worth, goal), affordable))
+        if grows:
+            affordable = max(log_posterior.left, pool.batch)
+            pool.grow(min(_round_size(pool, worth, goal), affordable))
+        grows = True
         # The weights alone give a cheap and hopeful figure, which must pass first.
         worth = effective_number(pool.log_weights)
         if worth < goal and log_posterior.left > 0:

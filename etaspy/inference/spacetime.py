@@ -12,9 +12,10 @@ from etaspy.catalogue.regions import Polygon
 from etaspy.catalogue.study_region import Region, region_for
 from etaspy.inference.anchoring import Scale, anchored
 from etaspy.inference.fitting import ESS_RANGE, exact_fit
-from etaspy.inference.maximise import Batched, Maximum
+from etaspy.inference.laplace import PRIOR_CURVATURE, normal_covariance
+from etaspy.inference.maximise import Batched
 from etaspy.inference.mixture import Mixture
-from etaspy.inference.proposals import LeanPool
+from etaspy.inference.proposals import SteadyPool
 from etaspy.inference.results import PosteriorFit
 from etaspy.magnitudes.completeness import Completeness
 from etaspy.models.observations import is_auto, observe
@@ -22,25 +23,6 @@ from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.spacetime.parameters import BACKGROUNDS, KERNELS
 from etaspy.models.temporal.generic import GenericModel
 from etaspy.models.temporal.generic_prior import GenericPrior, generic_prior
-
-_PRIOR_CURVATURE = 1.0  # on the internal scale
-_LEAST_CURVATURE = 0.5  # no direction gets much more room than the prior has
-_DEGREES = 30.0  # of the first proposal; in so many dimensions heavier tails waste most points
-
-
-class _AnchoredPool(LeanPool):
-    """For a posterior in some thirty dimensions, whose outline is nearly right already."""
-
-    POINTS_PER_COORDINATE = 40
-
-    def _explorers(self, outline: Mixture) -> list[Mixture]:
-        return [outline]
-
-
-def _outline(top: Maximum) -> Mixture:
-    sizes, axes = np.linalg.eigh(top.curvature)
-    factor = np.linalg.cholesky(axes / np.maximum(sizes, _LEAST_CURVATURE) @ axes.T)
-    return Mixture(np.ones(1), top.x[None], factor[None], np.array([_DEGREES]))
 
 
 @checked_keywords
@@ -60,7 +42,7 @@ def Spatiotemporal_ETAS(
     beta_p: float | None = None,
     clean: bool = True,
     origin: object = None,
-    ess: int = 500,
+    ess: int = 400,
     max_evaluations: int | None = None,
     seed: Seed = None,
     n_jobs: int | None = None,
@@ -140,11 +122,12 @@ def Spatiotemporal_ETAS(
         held_beta = None if beta_p is None else data.law.beta
         temporal = GenericModel.of(data.nearby(), prior, is_auto(completeness), held_beta)
         model = SpaceTimeModel.of(data, temporal, kernel, background)
-        scale = Scale(model.to_parameters, model.log_prior, _PRIOR_CURVATURE)
-        model, top = anchored(model, scale, model.starts()[0, 0])
+        scale = Scale(model.to_parameters, model.log_prior, PRIOR_CURVATURE)
+        model, top = anchored(model, scale, model.starts()[0, 0], rough=True)
+        outline = Mixture.single(top.x, normal_covariance(top.curvature), SteadyPool.DEGREES)
 
-        def start(log_posterior: Batched, rng: np.random.Generator) -> _AnchoredPool:
-            return _AnchoredPool(log_posterior, _outline(top), data.n_scored, rng)
+        def start(log_posterior: Batched, rng: np.random.Generator) -> SteadyPool:
+            return SteadyPool(log_posterior, outline, data.n_scored, rng)
 
         fit = exact_fit(model, ess, max_evaluations, seed, n_jobs, start)
     return replace(fit, converged=fit.converged and top.converged)

@@ -11,7 +11,7 @@ import numpy as np
 from _fieldquake.arrays import ragged_range
 from etaspy.catalogue.study_region import Region
 from etaspy.models.spacetime.geometry_kernels import cross_edges
-from etaspy.models.spacetime.sum_kernels import sum_crossings
+from etaspy.models.spacetime.sum_kernels import shares_inside
 from etaspy.models.spacetime.triggering import Triggering
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -82,13 +82,11 @@ class Rays:
             columns = [distance * dx[ray], distance * dy[ray], share * distance**2]
             crossings.append(np.column_stack(columns))
         starts = np.r_[0, np.concatenate(sizes).cumsum()]
-        return cls(np.concatenate(inside), starts, np.vstack(crossings))
+        return cls(np.concatenate(inside, dtype=float), starts, np.vstack(crossings))
 
     def shares(self, packed: np.ndarray, first: int = 0) -> np.ndarray:
         """Return the share in the region of the `packed` kernels from source `first` on."""
-        starts = self.starts[first : first + len(packed) + 1]
-        lost = sum_crossings(packed, starts, self.crossings)
-        return np.maximum(self.inside[first : first + len(packed), None] - lost, 0)
+        return shares_inside(packed, self.inside[first:], self.starts[first:], self.crossings)
 
 
 def region_shares(

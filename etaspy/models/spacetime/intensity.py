@@ -28,6 +28,7 @@ class Intensity:
 
     layout: Layout
     process: SpaceTimeProcess
+    quality: float = _SUM_QUALITY
 
     @cached_property
     def triggering(self) -> Triggering:
@@ -41,7 +42,7 @@ class Intensity:
     @cached_property
     def _complete_density(self) -> np.ndarray:
         table = self.layout.table(self.triggering)
-        return self._background + total(table, self.layout.points, self._background, _SUM_QUALITY)
+        return self._background + total(table, self.layout.points, self._background, self.quality)
 
     def _listed(self, times: np.ndarray) -> np.ndarray:
         return self.process.listed_shares[0, self.layout.detection.states(times)]
@@ -62,7 +63,7 @@ class Intensity:
         parent = np.full(len(layout.points), -1)
         probability = np.zeros(len(layout.points))
         table = layout.table(self.triggering)
-        for block in blocks(table, layout.points, self._background, _SUM_QUALITY):
+        for block in blocks(table, layout.points, self._background, self.quality):
             if not block.sources.size:
                 continue
             events, firsts = np.unique(layout.sources.event[block.sources], return_index=True)
@@ -87,7 +88,7 @@ class Intensity:
         table[7] = 0  # with this q a kernel is the same at every place
         points = np.column_stack([times, np.zeros((len(times), 2))])
         mu = self.process.mu[0]
-        return self._listed(times) * (mu + total(table, points, mu, _SUM_QUALITY))
+        return self._listed(times) * (mu + total(table, points, mu, self.quality))
 
     @cached_property
     def rate(self) -> np.ndarray:

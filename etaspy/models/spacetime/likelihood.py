@@ -29,7 +29,7 @@ from etaspy.models.temporal.detection import Detection
 _LANES = 32
 # The kernels of so many sources and draws stay in the processor's cache.
 _DRAWS_AT_ONCE = 64
-_SOURCES_AT_ONCE = 192
+_SOURCES_AT_ONCE = 256
 # For each unit of quality: what the sums need, and the rays and the spans for each daughter.
 # These make the four errors about alike.
 _SUM_QUALITY = 1 / 8

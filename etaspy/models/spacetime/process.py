@@ -127,11 +127,12 @@ class SpaceTimeProcess:
 
     def packed(self, sources: Sources, draws: np.ndarray | None = None) -> np.ndarray:
         """Return `triggering` as the compiled loops take it, shape (sources, 10, draws or 1)."""
-        first = np.zeros(len(sources), int) if draws is None else draws
-        indices = np.column_stack([first, sources.own, sources.state]).astype(np.int64)
+        firsts = np.zeros(len(sources), np.int64) if draws is None else draws.astype(np.int64)
         width = len(self) if draws is None else 1
         tables = (self._draws, self._factors, self._by_state)
-        return pack(*tables, sources.marks, indices, width, SUBCRITICAL_DAYS)
+        return pack(
+            *tables, sources.marks, sources.own, sources.state, firsts, width, SUBCRITICAL_DAYS
+        )
 
     def triggering(self, sources: Sources, draws: np.ndarray | None = None) -> Triggering:
         """Return the kernels (sources, draws), or that of each source i under ``draws[i]``."""

@@ -42,15 +42,17 @@ def pack(
     factors: np.ndarray,
     by_state: np.ndarray,
     marks: np.ndarray,
-    indices: np.ndarray,
+    own: np.ndarray,
+    state: np.ndarray,
+    firsts: np.ndarray,
     width: int,
     year: float,
 ) -> np.ndarray:
     """Return the packed kernels of some sources under `width` draws each.
 
-    `factors` and `by_state` have a column for each draw. A row of `marks` is
-    a source's excess, moved share, patch and features. One of `indices` is its first draw, and its
-    rows in `factors` and `by_state`.
+    `factors` and `by_state` have a column for each draw, and a source uses their rows `own` and
+    `state`. Its `marks` are its excess, moved share, patch and features, and its draws begin at
+    its entry in `firsts`.
     """
     packed = np.empty((len(marks), 10, width))
     for j in range(len(marks)):
@@ -58,12 +60,12 @@ def pack(
         sparse, isolated = marks[j, 3], marks[j, 4]
         near_1, near_2, far_1, far_2 = marks[j, 5], marks[j, 6], marks[j, 7], marks[j, 8]
         is_epicentre = 1.0 if patch == 0 else 0.0
-        is_ordinary = 1.0 if indices[j, 1] < 0 else 0.0
+        is_ordinary = 1.0 if own[j] < 0 else 0.0
         root_small = exp(-excess / (2 * _SMALL_RANGE))
         small = root_small * root_small
-        first = np.uint64(indices[j, 0])  # an unsigned index needs no test for being negative
-        factor = factors[indices[j, 1]]
-        added = by_state[indices[j, 2]]
+        first = np.uint64(firsts[j])  # an unsigned index needs no test for being negative
+        factor = factors[own[j]]
+        added = by_state[state[j]]
         out = packed[j]
         for k in range(width):
             d = first + np.uint64(k)

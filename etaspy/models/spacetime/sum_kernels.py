@@ -112,18 +112,27 @@ def add_pairs(
 
 
 @kernel(fastmath=FAST)
-def sum_crossings(packed: np.ndarray, starts: np.ndarray, crossings: np.ndarray) -> np.ndarray:
-    """Sum ``weight (1 + Q/s)^(1 - q) / Q`` over rows (dx, dy, weight), by source and draw."""
-    total = np.zeros((len(packed), packed.shape[2]))
+def shares_inside(
+    packed: np.ndarray, inside: np.ndarray, starts: np.ndarray, crossings: np.ndarray
+) -> np.ndarray:
+    """Return `inside` less ``weight (1 + Q/s)^(1 - q) / Q`` of each crossing, by source and draw.
+
+    A crossing is a row (dx, dy, weight).
+    """
+    total = np.empty((len(packed), packed.shape[2]))
     for j in range(len(packed)):
         kernels = packed[j]
         row = total[j]
+        for draw in range(len(row)):
+            row[draw] = inside[j]
         for k in range(starts[j], starts[j + 1]):
             dx, dy, weight = crossings[k, 0], crossings[k, 1], crossings[k, 2]
             for draw in range(len(row)):
                 form = _form(kernels, draw, dx, dy)
                 beyond = exp((1 - kernels[7, draw]) * log(1 + form))
-                row[draw] += weight * kernels[8, draw] / form * beyond
+                row[draw] -= weight * kernels[8, draw] / form * beyond
+        for draw in range(len(row)):
+            row[draw] = max(row[draw], 0.0)
     return total
 
 

@@ -15,8 +15,9 @@ from etaspy.models.spacetime.sum_kernels import rates, systematic_sample
 from etaspy.models.spacetime.triggering import Triggering
 from etaspy.models.temporal.omori import Values
 
-_LEAF = 48  # points that share a list; thinning for fewer would cost more than it saves
+_LEAF = 96  # points that share a list; thinning for fewer would cost more than it saves
 _PILOT_SOURCES = 128  # these give a first, rough value of each sum
+_PILOT_POINTS = 2000  # at a time
 _SEED = 0  # the sums are a fixed function of their input, like any rule of quadrature
 
 
@@ -45,7 +46,7 @@ def sample_above(values: np.ndarray, threshold: float, phase: float) -> tuple[np
 def _pilot(table: np.ndarray, points: np.ndarray) -> np.ndarray:
     stride = table.shape[1] // _PILOT_SOURCES + 1
     some = table[:, ::stride].copy()
-    parts = np.array_split(points, len(points) // (_LEAF * _LEAF) + 1)
+    parts = np.array_split(points, len(points) // _PILOT_POINTS + 1)
     return stride * np.concatenate([rates(some, part, part).sum(axis=1) for part in parts])
 
 
@@ -61,13 +62,14 @@ def blocks(
         return
     rng = np.random.default_rng(_SEED)
     sensitivity = quality / (floor + _pilot(table, points))
+    coordinates = points.T.copy()
     n_sources = table.shape[1]
     stack = [(np.arange(len(points)), np.arange(n_sources), np.ones(n_sources), table, in_time)]
     while stack:
         rows, sources, weights, table, by_time = stack.pop()
-        own = points[rows]
-        low = own.min(axis=0, keepdims=True)
-        high = own.max(axis=0, keepdims=True)
+        own = coordinates.take(rows, axis=1)
+        low = own.min(axis=1)[None]
+        high = own.max(axis=1)[None]
         bounds = rates(table, low, high)[0]
         kept, boost = sample_above(bounds, 1 / sensitivity[rows].sum(), rng.random())
         sources = sources[kept]
@@ -75,12 +77,12 @@ def blocks(
         table = table.take(kept, axis=1)
         table[0] *= boost
         if len(rows) <= _LEAF:
-            yield Block(rows, sources, weights, rates(table, own, own))
+            yield Block(rows, sources, weights, rates(table, points[rows], points[rows]))
             continue
         extent = (high - low)[0, 1:]
         axis = 0 if by_time or not extent.any() else 1 + extent.argmax()
         half = len(rows) // 2
-        rows = rows[np.argpartition(own[:, axis], half)]
+        rows = rows[np.argpartition(own[axis], half)]
         for part in rows[:half], rows[half:]:
             stack.append((part, sources, weights, table, in_time and not by_time))
 
