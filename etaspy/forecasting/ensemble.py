@@ -42,10 +42,11 @@ def usual_n_cat(fit: Fit, duration: float, least: float) -> int:
     """Return the default number of catalogues behind a table or a map."""
     if not isinstance(fit.model, SpaceTimeModel):
         return _USUAL_CATALOGUES
-    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, seed=0)
+    rng = np.random.default_rng(0)  # so that the number depends on the fit alone
+    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, rng)
     least = min(least, fit.M0)
     simulator = fit.model.catalogue_simulator(theta, duration, least, LARGEST_MAGNITUDE, None)
-    affordable = _EVENTS_TO_PLACE // max(simulator.mean_size(), 1)
+    affordable = _EVENTS_TO_PLACE // max(simulator.mean_size(rng), 1)
     return int(np.clip(round(affordable, -3), _FEWEST_CATALOGUES, _USUAL_CATALOGUES))
 
 

@@ -15,9 +15,11 @@ from etaspy.errors import RunawayError
 from etaspy.forecasting.grid import Grid
 from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.model import SpaceTimeModel
+from etaspy.models.spacetime.neighbourhood import proximity
 from etaspy.models.spacetime.process import SpaceTimeProcess
-from etaspy.models.spacetime.simulation_cascade import Setting, scatter_about
+from etaspy.models.spacetime.simulation_cascade import Setting, draw_offsets
 from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering
 
 # So many points of a generation become parents, which gives the next one's total to about 1%.
@@ -37,6 +39,7 @@ class Points(NamedTuple):
     ts: np.ndarray
     x: np.ndarray
     y: np.ndarray
+    proximities: np.ndarray
     weights: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Points":
@@ -72,27 +75,38 @@ def _background_points(
     draws = evenly(process.mu, n, rng)
     x, y = background.sample(process.background_shares[draws], rng)
     weights = np.full(n, process.mu.mean() * (end - start) / n)
-    return Points(draws, rng.uniform(start, end, n), x, y, weights)
+    return Points(draws, rng.uniform(start, end, n), x, y, np.full(n, np.inf), weights)
 
 
-def _scattered(points: Points, kernels: Triggering, rng: np.random.Generator) -> Points:
-    """Move each point by its kernel, or half of them by a wider one, so as to map the far tail."""
+def _weighted_offsets(
+    kernels: Triggering, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Draw half of the offsets from a wider kernel, to map the far tail, and weigh them back."""
     wide = kernels._replace(q=1 + (kernels.q - 1) / _TAIL_STRETCH)
     chosen = np.where(rng.random(len(wide.q)) < 1 / 2, wide.q, kernels.q)
-    x, y, near = scatter_about(points.x, points.y, kernels._replace(q=chosen), rng)
-    offsets = (x[near] - points.x[near], y[near] - points.y[near])
-    density = kernels.take(near).density(*offsets)
-    weights = points.weights[near] * 2 * density / (density + wide.take(near).density(*offsets))
-    return Points(points.draws[near], points.ts[near], x[near], y[near], weights)
+    dx, dy, near = draw_offsets(kernels._replace(q=chosen), rng)
+    density = kernels.density(dx, dy)
+    return dx, dy, near * 2 * density / (density + wide.density(dx, dy))
 
 
 def _daughters(
-    parents: Points, kernels: Triggering, start: float, end: float, rng: np.random.Generator
+    sources: Sources,
+    kernels: Triggering,
+    draws: np.ndarray,
+    weights: np.ndarray | float,
+    M0: float,
+    window: tuple[float, float],
+    rng: np.random.Generator,
 ) -> Points:
-    """Move each point on to a daughter between two times."""
-    first = np.maximum(start - parents.ts, 0)
-    lags = kernels.lag_quantile(first, end - parents.ts, rng.random(len(first)))
-    return _scattered(parents._replace(ts=np.minimum(parents.ts + lags, end)), kernels, rng)
+    """Draw one daughter of each source within the `window`."""
+    start, end = window
+    first = np.maximum(start - sources.t, 0)
+    lags = kernels.lag_quantile(first, end - sources.t, rng.random(len(first)))
+    dx, dy, factors = _weighted_offsets(kernels, rng)
+    ts = np.minimum(sources.t + lags, end)
+    proximities = proximity(lags, dx, dy, M0 + sources.excess)
+    points = Points(draws, ts, sources.x + dx, sources.y + dy, proximities, weights * factors)
+    return points.take(factors > 0)
 
 
 def _daughters_of_known(
@@ -103,9 +117,8 @@ def _daughters_of_known(
     picked = evenly(known.usual, n, rng)
     kernels, ratios = known.under(process, picked, draws)
     weights = known.total / n * ratios * usual_ratios.mean() / usual_ratios[draws]
-    sources = known.sources
-    parents = Points(draws, sources.t[picked], sources.x[picked], sources.y[picked], weights)
-    return _daughters(parents, kernels, known.start, known.end, rng)
+    chosen = (known.sources.take(picked), kernels, draws)
+    return _daughters(*chosen, weights, process.law.M0, (known.start, known.end), rng)
 
 
 class _Magnitudes:
@@ -144,7 +157,9 @@ def _triggered(
         n_parents = min(_PARENTS, len(points.ts))
         parents = points.take(evenly(points.weights, n_parents, rng))
         sizes, weights = magnitudes.draw(parents.draws, rng)
-        sources = setting.neighbourhood.sources(parents.ts, parents.x, parents.y, sizes)
+        sources = setting.neighbourhood.sources(
+            parents.ts, parents.x, parents.y, sizes, parents.proximities
+        )
         kernels = process.triggering(sources, parents.draws)
         weights *= points.weights.sum() / n_parents
         expected = weights * kernels.daughters(0, end - parents.ts)
@@ -155,8 +170,8 @@ def _triggered(
         if not total <= MAX_EVENTS:
             break
         rows = evenly(expected, max(int(n * number / total), _LEAST_POINTS), rng)
-        parents = parents.take(rows)._replace(weights=np.full(len(rows), number / len(rows)))
-        points = _daughters(parents, kernels.take(rows), start, end, rng)
+        chosen = (sources.take(rows), kernels.take(rows), parents.draws[rows])
+        points = _daughters(*chosen, number / len(rows), process.law.M0, (start, end), rng)
         yield points
     raise RunawayError(
         f"the expected number of events passes {total:.2g} and still grows, so there is no rate to "
@@ -192,11 +207,7 @@ def window_numbers(
     triggered = np.zeros((2, len(grid)))
     for intensity in intensities:
         rows = evenly(intensity.daughters, n, rng)
-        sources = model.sources
-        weights = np.full(n, intensity.daughters.sum() / n / len(intensities))
-        parents = Points(
-            np.zeros(n, int), sources.t[rows], sources.x[rows], sources.y[rows], weights
-        )
-        points = _scattered(parents, intensity.triggering.take(rows), rng)
-        triggered += grid.tally(points.x, points.y, points.weights)
+        dx, dy, factors = _weighted_offsets(intensity.triggering.take(rows), rng)
+        weights = factors * intensity.daughters.sum() / n / len(intensities)
+        triggered += grid.tally(model.sources.x[rows] + dx, model.sources.y[rows] + dy, weights)
     return background + grid.smooth(triggered)

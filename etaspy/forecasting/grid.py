@@ -149,7 +149,7 @@ class Grid:
     def tally(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the weight and the number of the points in each cell, as two rows."""
         lon, lat = self.region.from_km(x, y)
-        inside = self.region.contains(lon, lat)
+        inside = self.region.contains(lon, lat) & (weights > 0)
         cells = self.index(lon[inside], lat[inside])
         totals = np.bincount(cells, weights[inside], len(self))
         return np.stack([totals, np.bincount(cells, minlength=len(self))]).astype(float)

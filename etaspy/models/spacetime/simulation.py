@@ -88,9 +88,10 @@ class PlaceSimulator:
         sizes = first / (1 - np.minimum(branching, _NEARLY_CRITICAL))
         return np.maximum(np.minimum(sizes, self.max_events), first)
 
-    def mean_size(self) -> float:
-        """Return about as many events as a catalogue takes to simulate, or more."""
-        return float(self.expected_sizes(self.known.ratios(self.process)[0]).mean())
+    def mean_size(self, rng: np.random.Generator) -> float:
+        """Return the mean size over the whole plane of the first batch of catalogues."""
+        events, ends = next(self.everywhere().cascades(rng))
+        return len(events["ts"]) / len(ends)
 
     def _refuse_size(self, greatest: np.ndarray) -> None:
         largest = self.first_generations(greatest).max()

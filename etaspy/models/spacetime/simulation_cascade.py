@@ -7,7 +7,7 @@ import numpy as np
 from etaspy.models.observations import Observations
 from etaspy.models.simulated_events import NO_PARENT, Events
 from etaspy.models.spacetime.background import Background
-from etaspy.models.spacetime.neighbourhood import Neighbourhood
+from etaspy.models.spacetime.neighbourhood import Neighbourhood, proximity
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.simulation_parents import KnownSources
 from etaspy.models.spacetime.sources import Sources
@@ -31,13 +31,14 @@ class Setting:
     background: Background
 
 
-def scatter_about(
-    x: np.ndarray, y: np.ndarray, kernels: Triggering, rng: np.random.Generator
+def draw_offsets(
+    kernels: Triggering, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Draw a daughter's place about each parent's, and say which are near enough to matter."""
+    """Draw an offset east and north from each kernel, or 0 if it is too far, and flag the near."""
     with np.errstate(invalid="ignore"):
         dx, dy = kernels.sample_offsets(rng)
-    return x + dx, y + dy, np.maximum(np.abs(dx), np.abs(dy)) < _FARTHEST_KM
+    near = np.maximum(np.abs(dx), np.abs(dy)) < _FARTHEST_KM
+    return np.where(near, dx, 0), np.where(near, dy, 0), near
 
 
 def _select(events: Events, kept: np.ndarray) -> Events:
@@ -89,6 +90,7 @@ class Cascade:
             "ts": self.rng.uniform(start, end, len(x)),
             "x": x,
             "y": y,
+            "proximity": np.full(len(x), np.inf),
             "gen": np.full(len(x), BACKGROUND),
             "parent": none,
             "known_parent": none,
@@ -99,13 +101,14 @@ class Cascade:
         catalogue, source, kernels = known.draw(self.process, greatest, self.gain, self.rng)
         ts = known.sources.t[source]
         lags = kernels.lag_quantile(known.start - ts, known.end - ts, self.rng.random(len(ts)))
-        origins = (known.sources.x[source], known.sources.y[source])
-        x, y, near = scatter_about(*origins, kernels, self.rng)
+        dx, dy, near = draw_offsets(kernels, self.rng)
+        magnitudes = self.process.law.M0 + known.sources.excess[source]
         events = {
             "catalogue": catalogue,
             "ts": np.clip(ts + lags, known.start, known.end),  # the sum may round past an end
-            "x": x,
-            "y": y,
+            "x": known.sources.x[source] + dx,
+            "y": known.sources.y[source] + dy,
+            "proximity": proximity(lags, dx, dy, magnitudes),
             "gen": np.full(len(ts), OF_KNOWN_EVENT),
             "parent": np.full(len(ts), NO_PARENT, np.int32),
             "known_parent": known.sources.event[source].astype(np.int32),
@@ -118,7 +121,7 @@ class Cascade:
         fertile = np.flatnonzero((factors > 0) & (remaining > 0))
         remaining = remaining[fertile]
         draws = parents["catalogue"][fertile]
-        described = (parents[name][fertile] for name in ("ts", "x", "y", "magnitudes"))
+        described = (parents[name][fertile] for name in ("ts", "x", "y", "magnitudes", "proximity"))
         kernels = self.process.triggering(self.neighbourhood.sources(*described), draws)
         expected = self.gain[draws] * factors[fertile] * kernels.daughters(0.0, remaining)
 
@@ -128,13 +131,14 @@ class Cascade:
         shares = self.rng.random(len(which)) * drawn[which] / expected[which]
         kernels = kernels.take(which)
         row = fertile[which]
-        x, y, near = scatter_about(parents["x"][row], parents["y"][row], kernels, self.rng)
-        ts = parents["ts"][row] + kernels.lag_quantile(0.0, remaining[which], shares)
+        dx, dy, near = draw_offsets(kernels, self.rng)
+        lags = kernels.lag_quantile(0.0, remaining[which], shares)
         events = {
             "catalogue": draws[which],
-            "ts": np.minimum(ts, self.known.end),
-            "x": x,
-            "y": y,
+            "ts": np.minimum(parents["ts"][row] + lags, self.known.end),
+            "x": parents["x"][row] + dx,
+            "y": parents["y"][row] + dy,
+            "proximity": proximity(lags, dx, dy, parents["magnitudes"][row]),
             "gen": np.maximum(parents["gen"][row], BACKGROUND) + 1,
             "parent": (first_row + row).astype(np.int32),
             "known_parent": np.full(len(row), NO_PARENT, np.int32),
@@ -161,4 +165,5 @@ class Cascade:
             for catalogue in np.flatnonzero((born > 0) & (sizes >= self.limit)):
                 self._cut(generations, catalogue)
             newest = self._daughters(newest, factors, first_row)
+            del generations[-1]["proximity"]  # it has set the productivity, and is not listed
         return _concatenate(generations)
