@@ -102,7 +102,7 @@ def test_residuals_pass_the_truth_and_find_a_swarm(true_fit, placed_events):
 
 def test_a_backtest_in_space_counts_the_region_and_passes_the_truth(placed_events):
     model = {"region": placed.CORNERS, "kernel": "classic", "background": "uniform"}
-    options = {"refit": 15, "cell": 0.25, "n_cat": 300, "ess": 50, "clean": False, "seed": 1}
+    options = {"refit": 15, "cell": 0.25, "n_cat": 3000, "ess": 50, "clean": False, "seed": 1}
     result = etaspy.backtest(placed_events, M0, 0, 400, 30, 10, **model, **options)
     inside = placed_events[REGION.contains(placed_events["lon"], placed_events["lat"])]
     counts, _ = np.histogram(inside["ts"], np.arange(400, 701, 10))
