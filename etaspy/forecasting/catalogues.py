@@ -306,6 +306,9 @@ def forecast(
     from M0, detected or not. If M0 was raised, they start at the one that was asked for, but at
     most a unit lower. A fit from `fit_mle` brings no uncertainty of parameters.
 
+    A space-time fit gives the events in its region, with their places. If it has found that the
+    catalogue always lacks some of its smallest events, the forecast lacks them too.
+
     Parameters
     ----------
     fit : PosteriorFit or MLEFit

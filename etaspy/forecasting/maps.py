@@ -29,6 +29,7 @@ from etaspy.models.model import Catalogues
 from etaspy.models.observations import Observations
 from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.spacetime.simulation import westmost_longitude
+from etaspy.models.spacetime.simulation_listing import Omissions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,11 +69,11 @@ class _MixedLaw:
 
     law: GutenbergRichter
     weights: np.ndarray
+    omissions: Omissions
 
     def from_M0(self, magnitudes: np.ndarray) -> np.ndarray:
-        """Return the number of events from each magnitude, for each one from M0."""
-        excess = round_up(magnitudes, self.law.delta_m) - self.law.lowest
-        return self.weights @ self.law.survival(np.minimum(excess, self.law.width))
+        """Return the number of listed events from each magnitude, for each event from M0."""
+        return self.weights @ self.omissions.listed_from(self.law, magnitudes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -242,7 +243,7 @@ def forecast_map(
 
     with single_threaded_blas():
         rates, weights = expected_numbers(grid, process, model.setting, duration, rng)
-    law = _MixedLaw(process.law, weights)
+    law = _MixedLaw(process.law, weights, Omissions.of(data, process))
     rates *= law.from_M0(np.array([magnitude]))
     simulator = model.catalogue_simulator(theta, duration, least, Mmax, max_events)
     ensemble = Ensemble.plan(simulator, n_cat, rng)

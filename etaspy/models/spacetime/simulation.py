@@ -1,6 +1,7 @@
 """Simulated catalogues with places, and their counts in the region.
 
-Events outside the region trigger like any others, but are not listed.
+Events outside the region trigger like any others, but are not listed. Nor are the small events
+that the fitted catalogue lacks at all times, so that a forecast can be tested against it.
 """
 
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from etaspy.models.spacetime.neighbourhood import Neighbourhood
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.simulation_cascade import Cascade
 from etaspy.models.spacetime.simulation_cascade import Setting as Setting
+from etaspy.models.spacetime.simulation_listing import Omissions
 from etaspy.models.spacetime.simulation_parents import KnownSources
 from etaspy.models.temporal.simulation import DRAWS_FOR_LIMIT, Listing, runaway_size
 
@@ -52,6 +54,7 @@ class PlaceSimulator:
     known: KnownSources
     neighbourhood: Neighbourhood
     background: Background
+    omissions: Omissions
     rows: np.ndarray
     west: float
     least: float
@@ -65,8 +68,8 @@ class PlaceSimulator:
         return replace(self, process=self.process.take(rows))
 
     def everywhere(self) -> "PlaceSimulator":
-        """Return the simulator that lists the events outside the region too."""
-        return replace(self, lists_outside=True)
+        """Return the simulator that lists the events outside the region, and omits none."""
+        return replace(self, lists_outside=True, omissions=Omissions.none())
 
     @property
     def _listing(self) -> Listing:
@@ -101,11 +104,12 @@ class PlaceSimulator:
                 f"is {_LARGEST_FIRST_GENERATION:,}; raise M0, or shorten the forecast"
             )
 
-    def _listed(self, events: Events, ends: np.ndarray) -> Events:
+    def _listed(self, events: Events, ends: np.ndarray, rng: np.random.Generator) -> Events:
         """Return the events to list, with the user's coordinates in place of the plane's."""
         region = self.background.region
         lon, lat = region.from_km(events.pop("x"), events.pop("y"))
         listed = events["ts"] <= ends[events["catalogue"]]
+        listed &= ~self.omissions.draw(events["magnitudes"], rng)
         if not self.lists_outside:
             listed &= region.contains(lon, lat)
         if region.geographic:
@@ -121,7 +125,7 @@ class PlaceSimulator:
         for draws in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
             model = (self.process.take(draws), self.known, self.neighbourhood, self.background)
             cascade = Cascade(*model, self.least, self.max_events, rng)
-            yield self._listed(cascade.grow(greatest[draws]), cascade.ends), cascade.ends
+            yield self._listed(cascade.grow(greatest[draws]), cascade.ends, rng), cascade.ends
 
     def run(self, rng: np.random.Generator) -> Iterator[Catalogues]:
         """Yield as many catalogues at a time as grow together."""
@@ -173,8 +177,17 @@ def catalogue_simulator(
     """Prepare to list the events from magnitude `least` in the `duration` after the data."""
     data = setting.data
     known = KnownSources.of(process, setting.history, data.T2, data.T2 + duration)
-    places = (setting.neighbourhood, setting.background, data.rows, westmost_longitude(data))
-    simulator = PlaceSimulator(process, known, *places, least, MAX_EVENTS)
+    simulator = PlaceSimulator(
+        process=process,
+        known=known,
+        neighbourhood=setting.neighbourhood,
+        background=setting.background,
+        omissions=Omissions.of(data, process),
+        rows=data.rows,
+        west=westmost_longitude(data),
+        least=least,
+        max_events=MAX_EVENTS,
+    )
     if max_events is None:
         some = simulator.take(np.arange(min(len(process), DRAWS_FOR_LIMIT)))
         first_generations = some.first_generations(known.ratios(some.process)[0])

@@ -185,3 +185,31 @@ def test_what_cannot_be_exported_is_refused(true_fit, calm_fit, tmp_path):
         with pytest.raises(ValueError, match="no places"):
             function(calm_fit)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_catalogue_that_always_lacks_small_events_is_forecast_as_it_is_listed():
+    """A cut at M0 before rounding leaves half of the first bin, as in many published files."""
+    events = placed.plain_catalogue(3000, seed=2, theta=TRUE | {"mu": 2, "K": 0})
+    unrounded = etaspy.sample_GR_magnitudes(len(events), np.log(10), M0, seed=3)
+    events["magnitudes"] = unrounded.round(1)
+    fit = etaspy.Spatiotemporal_ETAS(
+        events,
+        M0,
+        0,
+        3000,
+        placed.CORNERS,
+        kernel="classic",
+        background="uniform",
+        clean=False,
+        ess=50,
+        seed=1,
+    )
+    assert fit.data.shortfall
+    real = events[REGION.contains(events["lon"], events["lat"])]["magnitudes"]
+    listed = etaspy.forecast(fit, 10, 1000, Mmax=MMAX, seed=1)
+    sizes = listed.fore_df["magnitudes"]
+    assert np.mean(sizes == M0) == pytest.approx(np.mean(real == M0), abs=0.015)
+    assert listed.counts.mean() == pytest.approx(len(real) / 300, rel=0.05)
+    for magnitude in M0, 3.1:
+        rates = etaspy.forecast_map(fit, 10, magnitude, 1, 1, Mmax=MMAX, seed=1).table["rate"]
+        assert rates.sum() == pytest.approx(listed.count(magnitude).mean(), rel=0.03)
