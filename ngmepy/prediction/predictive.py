@@ -226,8 +226,8 @@ class Predictive:
             for k, (theta, law, targets, linear, kept, skew) in enumerate(self.laws()):
                 if k == 0:
                     targets.add_squares(by_delta_method, self.slopes(law))
-                means[k] = linear.offset + targets.value(law.mode if at_mode else law.mean)
-                variances[k] = targets.variance(law) + by_delta_method
+                np.add(linear.offset, targets.value(law.mode if at_mode else law.mean), means[k])
+                np.add(targets.variance(law), by_delta_method, variances[k])
                 if self.noise is not None:
                     noise_mean, noise_variance = self.noise.moments(self.model.values(theta))
                     means[k] += kept * noise_mean + skew * (self.noise.V - 1)

@@ -29,8 +29,10 @@ class NormalMixture:
     def sd(self) -> np.ndarray:
         """The standard deviation of each mixture."""
         squares = self.variances.sum(axis=0)
+        gap = np.empty(len(squares))
         for component in self.means:
-            squares += (component - self.mean) ** 2
+            np.subtract(component, self.mean, out=gap)
+            squares += np.square(gap, out=gap)
         return np.sqrt(squares / len(self.means))
 
     @cached_property

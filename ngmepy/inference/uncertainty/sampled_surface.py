@@ -1,5 +1,7 @@
 """The log posterior of a model whose likelihood is known only through sampled gradients."""
 
+from typing import cast
+
 import numpy as np
 
 from ngmepy.inference.chains import chains_of
@@ -14,7 +16,8 @@ _BURN_IN = 8  # sweeps of each chain from v = 1
 _SETTLING = 2  # and after a step, which changes the law of v only a little
 _SWEEPS = 1, 3, 8  # tried in turn, until the score is precise enough
 _CURVATURE_SWEEPS = 4  # they give standard errors to about 15%
-_SCORE_ERROR = 0.2  # standard errors; it moves the limit of an interval by about as much
+_FINE_TOLERANCE = 0.03  # what a climb leaves ungained makes an interval shorter
+_FINE_SCORE_ERROR = 0.2  # standard errors; it moves the limit of an interval by about as much
 # This likelihood is not restricted, and bends more than a normal one. With k parameters and n rows,
 # exact ratio statistics of simulated NIG regressions had means near 1 + 2 k / n, for n = 50 to 300.
 _EXCESS = 2.0
@@ -28,7 +31,8 @@ class SampledSurface(Surface):
     depend on what was asked before.
     """
 
-    tolerance = 0.03  # a quarter of a standard error; less would be lost in the error of the score
+    tolerance = 0.1  # half a standard error; less would be lost in the error of the score
+    _score_error = 0.35  # standard errors; it adds little to the spread of a prediction
     faint_power = 0.25  # any less would be lost in the error of the score
 
     def __init__(self, model: Model, estimate: Estimate, seed: int, unit_free: bool = True) -> None:
@@ -38,6 +42,13 @@ class SampledSurface(Surface):
         self._first_state = self._scores.chains.state
         self._seed = seed
         self.bartlett = 1 + _EXCESS * self.coordinates.size / len(model.observed)
+
+    def with_faint_prior(self) -> "SampledSurface":
+        """Return the surface for intervals, whose limits need more precision than predictions."""
+        faint = cast(SampledSurface, super().with_faint_prior())
+        faint.tolerance = _FINE_TOLERANCE
+        faint._score_error = _FINE_SCORE_ERROR
+        return faint
 
     def _rng(self, x: np.ndarray) -> np.random.Generator:
         cell = np.round(x / _SEED_CELL).astype(np.int64).view(np.uint64)
@@ -56,7 +67,7 @@ class SampledSurface(Surface):
             by_chain = np.average(batches, axis=0, weights=_SWEEPS[: len(batches)])
             mean = by_chain.mean(axis=0)
             error = (by_chain - mean) / np.sqrt(N_CHAINS * (N_CHAINS - 1))
-            if (error @ self._covariance * error).sum() < _SCORE_ERROR**2 * len(x):
+            if (error @ self._covariance * error).sum() < self._score_error**2 * len(x):
                 break
         score = mean + self._prior_score(x)
         value = 0.0 if last is None else last.value + (last.score + score) @ (x - last.x) / 2

@@ -1,4 +1,4 @@
-"""A compiled loop over the rows to predict, which passes over their sparse design only once."""
+"""Compiled loops over the rows to predict, which pass over their sparse design only once."""
 
 import numpy as np
 
@@ -31,3 +31,22 @@ def add_squares(A: Entries, X: Entries, W: np.ndarray, beta: np.ndarray, total: 
     for i in range(len(total)):
         a, b, c, d = _add_row(X, i, beta, _add_row(A, i, W, (0.0, 0.0, 0.0, 0.0)))
         total[i] += a * a + b * b + c * c + d * d
+
+
+@kernel
+def list_pairs(A: Entries, n_nodes: int, keys: np.ndarray, weights: np.ndarray) -> None:
+    """Fill in, row by row, each pair of nodes i, j as i n_nodes + j, and its weight.
+
+    That is -a_i a_j for two nodes, and a_i times the row's sum for a node with itself.
+    """
+    indptr, indices, data = A
+    pair = 0
+    for row in range(len(indptr) - 1):
+        total = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += data[entry]
+        for entry in range(indptr[row], indptr[row + 1]):
+            for other in range(indptr[row], entry + 1):
+                keys[pair] = np.int64(indices[entry]) * n_nodes + indices[other]
+                weights[pair] = data[entry] * (total if other == entry else -data[other])
+                pair += 1

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from _fieldquake.arrays import ragged_range
 from ngmepy.inference.uncertainty.normal_law import Effects, NormalLaw
-from ngmepy.inference.uncertainty.target_kernels import BATCH, add_squares
+from ngmepy.inference.uncertainty.target_kernels import BATCH, Entries, add_squares, list_pairs
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
 
@@ -33,14 +32,15 @@ class Targets:
 
     def value(self, effects: Effects) -> np.ndarray:
         """Return A W + X beta."""
-        return self.A @ effects.W + self.X @ effects.beta
+        value = self.A @ effects.W
+        value += self.X @ effects.beta
+        return value
 
     def variance(self, law: NormalLaw) -> np.ndarray:
         """Return the variances under `law`."""
-        variance = np.zeros(self.A.shape[0])
-        if self.A.nnz:
-            found = law.target_variances()
-            variance = (found if self._expand is None else self._expand @ found).clip(0)
+        found = law.target_variances() if self.A.nnz else np.zeros(self.A.shape[0])
+        variance = found.copy() if self._expand is None else self._expand @ found
+        np.maximum(variance, 0, out=variance)
         self.add_squares(variance, law.loadings())
         return variance
 
@@ -56,11 +56,12 @@ class Targets:
             add_squares(*self._entries, W, beta, total)
 
     @cached_property
-    def _entries(self) -> list[tuple[np.ndarray, ...]]:
-        return [
-            (each.indptr.astype(np.uint32), each.indices.astype(np.uint32), each.data)
-            for each in (self.A, self.X)
-        ]
+    def _entries(self) -> list[Entries]:
+        return [_entries(self.A), _entries(self.X)]
+
+
+def _entries(matrix: sparse.csr_array) -> Entries:
+    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
 
 
 def _by_pairs_of_nodes(A: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -71,16 +72,13 @@ def _by_pairs_of_nodes(A: sparse.csr_array) -> tuple[sparse.csr_array, sparse.cs
         Var sum_i a_i W_i = s sum_i a_i Var W_i - sum_(i < j) a_i a_j Var(W_i - W_j).
     """
     n, m = A.shape
-    row = np.repeat(np.arange(n), np.diff(A.indptr))
-    # Pair each entry with itself and with those before it in its row.
-    counts = np.arange(A.nnz) - A.indptr[row] + 1
-    second = ragged_range(A.indptr[row], counts)
-    keys = np.repeat(A.indices.astype(np.int64) * m, counts) + A.indices[second]
-    codes, distinct = pd.factorize(keys)
-    ends = np.cumsum(counts)
-    weights = -np.repeat(A.data, counts) * A.data[second]
-    weights[ends - 1] = A.data * (A @ np.ones(m))[row]
-    expand = sparse.csr_array((weights, codes, np.append(0, ends)[A.indptr]), (n, len(distinct)))
+    sizes = np.diff(A.indptr).astype(np.int64)
+    indptr = np.append(0, np.cumsum(sizes * (sizes + 1) // 2))
+    keys = np.empty(indptr[-1], np.int64)
+    weights = np.empty(indptr[-1])
+    list_pairs(_entries(A), m, keys, weights)
+    codes, distinct = pd.factorize(keys, size_hint=_ROWS_A_NODE * m)
+    expand = sparse.csr_array((weights, codes, indptr), (n, len(distinct)))
     i, j = np.divmod(distinct, m)
     nodes = sparse.eye_array(m, format="csr")
     return (nodes[i] - nodes[j].multiply((i != j)[:, None])).tocsr(), expand
