@@ -309,7 +309,7 @@ class Coordinates:
         low, high = self._bounds(x)
         return np.where(score > 0, x >= high - _ON_BOUND, x <= low + _ON_BOUND)
 
-    def by_entry(self, by_coordinate: np.ndarray) -> np.ndarray:
+    def _by_entry(self, by_coordinate: np.ndarray) -> np.ndarray:
         """Return for each entry of theta the largest value among the coordinates that move it."""
         moves = self.matrix != 0
         for mixing in self.mixings:  # in R's form the sigmas stand for the scales
@@ -318,11 +318,18 @@ class Coordinates:
                 moves[scale] = False
         return np.where(moves, by_coordinate, 0).max(axis=1, initial=0)
 
+    def _worst_error(self, by_coordinate: np.ndarray) -> np.ndarray:
+        """Return `_by_entry`, with the mu and sigma of a skewed noise moved by both t and s."""
+        errors = self._by_entry(by_coordinate)
+        for skew in self._skews:
+            errors[[skew.mu, skew.sigma]] = errors[[skew.mu, skew.sigma]].max()
+        return errors
+
     def _relative_errors(self, x: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """Return each standard error in units of a large step; infinite at a bound."""
         low, high = self._bounds(x)
         at_bound = (x <= low + _NEAR_BOUND) | (x >= high - _NEAR_BOUND)
-        errors = self.by_entry(np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
+        errors = self._by_entry(np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
         inner = self._origin + self.matrix @ x
         for skew in self._skews:
             t = abs(inner[skew.mu])
@@ -336,6 +343,7 @@ class Coordinates:
         covariance: np.ndarray,
         unsettled: np.ndarray,
         mc_error: np.ndarray,
+        se_error: np.ndarray | None = None,
     ) -> Estimate:
         """Return the `Estimate` at the end of `path`; the arguments refer to x."""
         slopes = self.jacobian(path[-1])
@@ -344,9 +352,10 @@ class Coordinates:
             trace[-1].copy(),
             slopes @ covariance @ slopes.T,
             trace,
-            self.by_entry(unsettled) > 0,
+            self._by_entry(unsettled) > 0,
             self._relative_errors(path[-1], covariance),
-            self.by_entry(mc_error),
+            self._worst_error(mc_error),
+            se_error=None if se_error is None else self._worst_error(se_error),
         )
 
     def reported(self, found: Estimate) -> Estimate:

@@ -39,6 +39,8 @@ class Plan:
     Attributes
     ----------
     upward, sweep : Schedule
+    passes : int
+        The turns that each v has at a visit to its leaf: two if reaching the leaves costs most.
     cost : float
         Of a sweep, in multiplications.
     """
@@ -49,11 +51,11 @@ class Plan:
         together = np.maximum(np.arange(pattern.shape[0]), mixing.partner)
         tree = dissect(pattern, together, mixing.partner >= 0)
         self.upward, self.sweep = schedule(tree)
-        self.cost = (
-            tree.cost
-            + _UPDATE_COST * mixing.size
-            + _CALL_COST * (1 + WIDTH * bool(len(mixing.kept)))
-        )
+        updates = _UPDATE_COST * mixing.size
+        # A second turn takes a third off the variance of the score, and a third little more.
+        self.passes = 2 if tree.cost > updates and not len(mixing.kept) else 1
+        calls = 1 + WIDTH * bool(len(mixing.kept))
+        self.cost = tree.cost + self.passes * updates + calls * _CALL_COST
         self.widest_leaf = int(tree.front[tree.children == 0].max())
         self.widest_front = max(int(tree.front.max()), 2 * self.widest_leaf)
         group = np.where(mixing.group < 0, mixing.size, mixing.group)
@@ -116,11 +118,14 @@ class Pack:
         n_rows, n_columns = plan.pattern.shape
         n_v = plan.mixing.size
         sizes = plan.pattern.size, n_rows, n_rows, n_rows
-        self._values = Values(*map(zeros, sizes), zeros(n_v, 3), zeros(n_v + 1), zeros(n_v, 3))
+        self._values = Values(
+            *map(zeros, sizes), zeros(n_v, 3), zeros(n_v + 1), zeros(n_v, 3 * plan.passes)
+        )
         self._values.v[:] = np.append(plan.mixing.start, 1.0)[:, None]
         self.v = self._values.v[:-1]
         self.gig = self._values.gig
         self._sums = Sums(*map(zeros, sizes), zeros(n_v, 3))
+        self._nugget = zeros(n_rows)
         self._stein = zeros(len(plan.mixing.kept), 2)
         leaf = plan.widest_leaf
         front = (plan.widest_front + 2 * TILE + 1) ** 2
@@ -135,7 +140,7 @@ class Pack:
         self._states: Sequence[State] = []
 
     def _follow(self, steps: Schedule) -> None:
-        arrays = self.plan.rows, self._indices, self._values, self._sums
+        arrays = self.plan.rows, self._indices, self.plan.passes, self._values, self._sums
         sweep_kernels.follow(steps, *arrays, *self._room)
 
     def load(self, states: Sequence[State]) -> None:
@@ -146,15 +151,20 @@ class Pack:
             self._values.B[:, lane] = state.B
             self._values.d[:, lane] = state.d
             self._values.gamma[:, lane] = state.gamma
-            self._values.nugget[:, lane] = state.nugget + _least_variance(mixing, state)
+            self._nugget[:, lane] = state.nugget + _least_variance(mixing, state)
             self.gig[:, :, lane] = mixing.gig(state.eta).T
+        self.widen(np.zeros(len(self._nugget)))
+
+    def widen(self, variance: np.ndarray) -> None:
+        """Go on with this `variance` added to the nugget that each row was loaded with."""
+        np.add(self._nugget, variance[:, None], out=self._values.nugget)
         self._follow(self.plan.upward)
 
     def run(self, sweeps: int, rng: np.random.Generator, paired: bool = False) -> None:
         """Make some sweeps. If `paired`, the chains 2k and 2k + 1 share their random numbers."""
         for total in (*self._sums, self._stein):
             total[:] = 0
-        self._last_run = sweeps
+        self._last_run = sweeps * self.plan.passes
         self.sweeps += sweeps
         uniforms = self._values.uniforms
         for _ in range(sweeps):
@@ -194,7 +204,8 @@ class Pack:
         seeds = rng.integers(2**63, size=WIDTH)
         for lane, state in enumerate(self._states):
             gig = np.ascontiguousarray(self.gig[:, :, lane].T)
-            sampler = Sampler(self._gram, self.plan.mixing, state, gig)
+            widened = state._replace(nugget=self._values.nugget[:, lane].copy())
+            sampler = Sampler(self._gram, self.plan.mixing, widened, gig)
             own = np.random.default_rng(seeds[lane // 2 if paired else lane])
             self.v[kept, lane] = sampler.burn(self.v[:, lane], 1, own)[kept]
         self._follow(self.plan.upward)

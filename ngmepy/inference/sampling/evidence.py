@@ -8,6 +8,10 @@ g(d) = e^d - 1 - d, which keeps v a GIG. For large tau the integral over u is La
 The centres and the precisions c come from the posterior. So the integrand is small and smooth, even
 with outliers that the Gaussian limit of the model could not explain.
 
+A skewed row loses the variance gamma^2 var(v) on the way. Where sigma is near 0 that is nearly all
+it has, and the v would jam against each other. So the path also adds to its nugget a share that
+makes up for it, and the score of the nugget to the integrand.
+
 Each chain follows the whole path, with one sweep at each node, and gives an estimate of its own. A
 chain that lags behind errs one way going out and the other way coming back (Grosse, Ghahramani and
 Adams, 2015). Half go each way, so the lag cancels to first order, and the gap shows what is left.
@@ -15,7 +19,7 @@ Adams, 2015). Half go each way, so the lag cancels to first order, and the gap s
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -31,17 +35,27 @@ _LEAST_SPREAD = 1e-12  # of log v, where the posterior fixes v to within roundin
 _LEAST_CENTRE = 1e-8  # a smaller variance cannot be factorised beside variances of 1
 _PILOT = 0.1  # the share of the sweeps that reach the posterior, and again that find its centres
 _FEWEST_NODES = 8
+_MADE_UP = 0.5  # of the lost variance; it left the smallest gaps in series and fields at sigma = 0
+_HALF_MADE_UP = 0.5  # the tau by which half of that has been added
 _LAG = (
     8  # sweeps; the share of the gap that does not cancel is about the chains' lag over the nodes
 )
 _MOST_UNCANCELLED = 0.25  # as the truth lies between the two directions, half the gap from each
 
 
-def given_v(point: Point, v: np.ndarray) -> float:
-    """Return log p(y | v)."""
+class _Path(NamedTuple):
+    """The `centre` and precision `c` of each v, and what each row's `nugget` gains in all."""
+
+    centre: np.ndarray
+    c: np.ndarray
+    nugget: np.ndarray
+
+
+def given_v(point: Point, v: np.ndarray, nugget: np.ndarray | float = 0.0) -> float:
+    """Return log p(y | v), with a further `nugget` in each row."""
     state = point.state
     excess = np.append(v, 1.0).take(point.system.mixing.group) - 1
-    state = state._replace(d=state.d + state.gamma * excess, nugget=state.nugget + excess)
+    state = state._replace(d=state.d + state.gamma * excess, nugget=state.nugget + nugget + excess)
     return normal_likelihood(point.system, state)[0] + point.log_jacobian
 
 
@@ -57,11 +71,15 @@ def path_sampling(
     mean_log_v, mean_v, _ = np.mean(each_pack(partial(_moments, point, pilot), rng), axis=0)
     c = 1 / (2 * np.maximum(np.log(mean_v) - mean_log_v, _LEAST_SPREAD))
     centre = np.maximum(mean_v, _LEAST_CENTRE)
-    laplace = given_v(point, centre) + point.system.mixing.log_density(point.state.eta, centre)
+    mixing = point.system.mixing
+    skew = np.bincount(mixing.group + 1, point.state.gamma**2)[1:] / np.diff(mixing.indptr)
+    lost = np.append(skew * centre**2 / c, 0.0).take(mixing.group)
+    path = _Path(centre, c, np.where(mixing.partner < 0, 0.0, _MADE_UP * lost))
+    laplace = given_v(point, centre, path.nugget) + mixing.log_density(point.state.eta, centre)
     laplace += np.log(centre * np.sqrt(2 * np.pi / c)).sum()
 
     nodes = max(int(length) - 2 * pilot, _FEWEST_NODES)
-    outward, back = each_pack(partial(_integrals, point, centre, c, nodes), rng)
+    outward, back = each_pack(partial(_integrals, point, path, nodes), rng)
     scatter = (outward.var(ddof=1) + back.var(ddof=1)) / 2
     gap = outward.mean() - back.mean()
     error = np.sqrt(scatter / N_CHAINS + (min(_LAG / nodes, _MOST_UNCANCELLED) * gap) ** 2)
@@ -80,8 +98,7 @@ def _moments(
 
 def _integrals(
     point: Point,
-    centre: np.ndarray,
-    c: np.ndarray,
+    path: _Path,
     nodes: int,
     number: int,
     pack: Pack,
@@ -89,24 +106,26 @@ def _integrals(
 ) -> np.ndarray:
     """Return each chain's integral along the path: outward for pack 0, and otherwise back."""
     z, weights = special.roots_legendre(nodes)
-    path = list(zip((1 + z) / (1 - z), 2 * weights / (1 - z) ** 2, strict=True))
+    centre, c, nugget = path
+    rule = list(zip((1 + z) / (1 - z), 2 * weights / (1 - z) ** 2, strict=True))
     posterior = pack.v.copy()
     if number:
-        path.reverse()
+        rule.reverse()
         pack.v[:] = centre[:, None]
-        pack.load([point.state] * WIDTH)
     prior = pack.gig.copy()
     pull = np.column_stack([c, 2 * c / centre, 0 * c])[..., None]  # on p, a and b
     kept = point.system.mixing.kept
     integrals = np.zeros(WIDTH)
-    for tau, width in progress(path, desc="llf", disable=bool(number) or None):
+    for tau, width in progress(rule, desc="llf", disable=bool(number) or None):
         pack.gig[:] = prior + tau * pull
+        pack.widen(nugget * tau / (_HALF_MADE_UP + tau))
         pack.run(1, rng)
         means = pack.means()
         g = means.moments[:, 1] / centre - 1 - means.moments[:, 0] + np.log(centre)
         # A v that was not integrated out is noisy; (u - u0) D + 1 has mean 0 and cancels that.
         control = means.stein[:, 1] - np.log(centre[kept]) * means.stein[:, 0]
         g[:, kept] += control / (2 * c[kept] * (1 + tau))
-        integrals += width * (g @ c - len(c) / (2 + 2 * tau))
+        by_nugget = means.nugget @ nugget * _HALF_MADE_UP / (_HALF_MADE_UP + tau) ** 2
+        integrals += width * (g @ c - len(c) / (2 + 2 * tau) - by_nugget)
     pack.v[:] = posterior
     return integrals

@@ -21,7 +21,9 @@ RIDGE = 0.02
 # A difference has less noise the longer it is. Its bias in the score, in standard errors, is of the
 # order of its length in large steps times its length in standard errors.
 _BEND = 0.1
-_LONGEST_SHIFT = 0.15  # in large steps; a longer one would leave a curved ridge
+# A long one also leaves a curved ridge, the sooner the narrower that is.
+_LONGEST_SHIFTS = 0.15, 0.35  # in large steps
+_RIDGE_WIDTHS = 6
 _FEW_EFFECTS = 2  # axes of the fixed effects that can stand for the others in a quick measurement
 
 
@@ -94,7 +96,8 @@ def measure(
     wanted = min(n_others + _FEW_EFFECTS, len(x)) if quick else len(x)
     # Pairs that are left over repeat the longest axes, whose differences have the most noise.
     chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
-    shifts = np.minimum(np.sqrt(_BEND * lengths), _LONGEST_SHIFT) / lengths  # in standard errors
+    longest = np.clip(_RIDGE_WIDTHS * lengths.min(), *_LONGEST_SHIFTS)
+    shifts = np.minimum(np.sqrt(_BEND * lengths), longest) / lengths  # in standard errors
     steps = (axes * shifts).T[chosen]
     ends = np.stack([x - steps, x + steps], axis=1)
     batches = np.split(ends, len(chosen) // PAIRS)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ngmepy.inference.newton import positive
+from ngmepy.inference.newton import bfgs_update, positive
 from ngmepy.inference.sampling.information import PAIRS, Measurement, conjugate_axes
 from ngmepy.inference.standardised import Coordinates
 
 _NEAR = 1.0  # standard errors along every axis, within which the score is all but linear
 _NEAR_IF_FLAT = 0.5  # and large steps, within which the information is all but constant
 _GUIDE_SWEEPS = 1.0  # what the information of an earlier place is worth here
-_LEAST_SHARE = 0.25  # of its last value; a curvature that falls further at once is noise
+_LEAST_SHARE = 0.4  # of its last value; a curvature that falls further at once is noise
 _FEWEST_TO_COMPARE = 3  # measurements, whose scatter tells the precision of their mean
 
 
@@ -38,6 +38,7 @@ class Pool:
         self._coordinates = coordinates
         self._guide = information if measured else None
         self._members: list[Measurement] = []
+        self._latest: Measurement | None = None
 
     def __len__(self) -> int:
         return len(self._members)
@@ -59,9 +60,23 @@ class Pool:
 
     def add(self, new: Measurement) -> None:
         """Take in a measurement."""
+        has_leapt = not self._members and self._latest is not None
         self._members.append(new)
-        if not new.information_sweeps:
-            return
+        if new.information_sweeps:
+            self._average_information()
+        if has_leapt and self._latest is not None:
+            self._explain_fall(self._latest, new)
+        self._latest = new
+
+    def _explain_fall(self, before: Measurement, after: Measurement) -> None:
+        """Raise the information along a step that has overshot; a short measurement is rough."""
+        step = after.x - before.x
+        falls = before.scores - after.scores
+        along = falls @ step
+        if along.mean() - along.std() > step @ self.information @ step:
+            self.information = self._guide = bfgs_update(self.information, step, falls.mean(axis=0))
+
+    def _average_information(self) -> None:
         weights = [float(each.information_sweeps) for each in self._informative()]
         matrices = [each.information for each in self._informative()]
         if self._guide is not None:

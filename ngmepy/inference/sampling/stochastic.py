@@ -28,7 +28,7 @@ _ERROR_OF_ERRORS = 1.5
 
 _SETTLING = 2  # sweeps after a step, whose scores still answer for the parameters before it
 _SETTLING_SHARE = 0.2  # of a long step, which is long because the chains mix slowly
-_GROWTH = 3  # the most by which a step's sweeps exceed the last one's, as the errors are rough
+_GROWTH = 0.6  # the most that a step adds to the pool, as the errors that call for it are rough
 _MOST_SWEEPS = 64  # of one step; more would only delay the next look at the rule
 _SWEEPS_AN_ITERATION = 4  # `iterations` caps the work too, at this many sweeps of each chain
 _FIRST_ERROR = 0.1  # in large steps; a guess that only spaces the first pairs of chains
@@ -161,7 +161,7 @@ class StochasticFit:
                 self._retreat()
                 continue
             self._newton = newton = self._look()
-            step = self._damped(self._target(newton) - self.x, newton)
+            step = self._damped(self._target(newton) - self.x, newton, tolerance)
             self.move(step, f"{self._sweeps} sweeps; {newton.describe()}")
             self._sweeps = self._sweeps_needed(newton, tolerance, errors)
 
@@ -229,10 +229,12 @@ class StochasticFit:
             step[k] = np.log(left) / rates[k]
         return np.where(free, newton.centre + step, self.x)
 
-    def _damped(self, step: np.ndarray, newton: Newton) -> np.ndarray:
+    def _damped(self, step: np.ndarray, newton: Newton, tolerance: float) -> np.ndarray:
         """Return `step`, shortened in the flat directions, where it may be nothing but noise."""
         information = self._pool.information + RIDGE * np.eye(len(step))
         damping = (min(newton.error.max(), _NOISY) / _WANDER) ** 2
+        if newton.length.max() < _LAST_STEP * tolerance:
+            damping = 1 / WEAK**2  # there is nothing to gain, and to move would empty the pool
         return (
             inverse_among(newton.free, information + damping * np.eye(len(step)))
             @ information
@@ -246,10 +248,9 @@ class StochasticFit:
         if errors and np.isfinite(newton.error_of_error).all():
             excess = max(excess, newton.wanted_error_of_error.max() / _ERROR_OF_ERRORS / goal)
         batches = -(-len(self.x) // PAIRS)
-        needed = np.ceil(self._pool.sweeps * (1.2 * excess**2 - 1) / batches)
-        return int(
-            np.clip(needed, -(-self._sweeps // 2), min(_GROWTH * self._sweeps, _MOST_SWEEPS))
-        )
+        pooled = self._pool.sweeps / batches
+        most = min(max(_GROWTH * pooled, self._sweeps + 3), _MOST_SWEEPS)
+        return int(np.clip(np.ceil(pooled * (1.2 * excess**2 - 1)), -(-self._sweeps // 2), most))
 
     def finish(self, errors: bool = True) -> Estimate:
         """Go on until the rule holds, its third part only for `errors`; return the result."""
@@ -266,8 +267,8 @@ class StochasticFit:
         information = self._pool.information
         covariance = inverse_among(free, information)
         covariance[~free, ~free] = inverse(information).diagonal()[~free]
-        found = self.coordinates.estimate(self.trace, covariance, unsettled, newton.error)
-        return found._replace(se_error=self.coordinates.by_entry(newton.error_of_error))
+        precision = newton.error, newton.error_of_error
+        return self.coordinates.estimate(self.trace, covariance, unsettled, *precision)
 
     def _take_last_step(self, newton: Newton) -> np.ndarray:
         """Go to the maximum, and return a mask of the coordinates that have it at their limit."""

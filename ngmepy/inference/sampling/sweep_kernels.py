@@ -214,6 +214,7 @@ def _update_v(
     size: int,
     cos: Lanes,
     sin: Lanes,
+    uniforms: Pointer,
     place: Array,
     f: int,
     values: Values,
@@ -227,7 +228,6 @@ def _update_v(
     g = rows.group[k]
     nugget = values.nugget[k]
     prior = Prior(values.gig[3 * g], values.gig[3 * g + 1], values.gig[3 * g + 2], nugget)
-    uniforms = values.uniforms + 3 * g
     new, n = update(prior, cavities, size, values.v[g], uniforms, lattice, sums.moments + 3 * g)
     values.v[g] = new
 
@@ -374,6 +374,7 @@ def follow(
     plan: Schedule,
     rows: Rows,
     indices: Array,
+    passes: int,
     all_values: Values,
     all_sums: Sums,
     all_space: Space,
@@ -391,8 +392,9 @@ def follow(
     for step in plan.steps:
         dropped, f = _number(plan, step, rows, place, columns)
         _reduce(plan, step, dropped, f, rows, indices, values, space)
-        for at in range(step[FIRST_ROW], step[END_ROW] if step[RECEIVER] == VISIT else 0):
-            k = plan.order[at]
+        n_rows = step[END_ROW] - step[FIRST_ROW] if step[RECEIVER] == VISIT else 0
+        for turn in range(passes * n_rows):
+            k = plan.order[step[FIRST_ROW] + turn % n_rows]
             other = rows.partner[k]
             if other < 0:
                 _score_given_v(rows, k, place, f, values, sums, space)
@@ -407,8 +409,21 @@ def follow(
                 _reduce(plan, step, dropped, f, rows, indices, values, space)
                 cos, sin, _ = _fill_cavities(rows, members, size, place, f, values, space, cavities)
                 values.nugget[k] = values.nugget[other] = nugget
+            uniforms = values.uniforms + 3 * (passes * rows.group[k] + turn // n_rows)
             _update_v(
-                rows, members, size, cos, sin, place, f, values, sums, space, cavities, lattice
+                rows,
+                members,
+                size,
+                cos,
+                sin,
+                uniforms,
+                place,
+                f,
+                values,
+                sums,
+                space,
+                cavities,
+                lattice,
             )
         for j in range(f):
             place[columns[j]] = UNPLACED
