@@ -22,6 +22,7 @@ _PRIOR_DF = 50  # nearly the normal law that each coordinate has a priori
 # Weights are flattened, by this power at a time, until this many points carry them, or this
 # share of all points if that is fewer. A fit to a handful of points would collapse onto them.
 _FLATTENING = 0.85
+_LEAST_LOG_WEIGHT = -1e6  # bounds the number of flattenings
 _ENOUGH_POINTS = 400
 _ENOUGH_SHARE = 1 / 16
 _ENOUGH_FOR_TAILS = 100
@@ -91,6 +92,7 @@ class Pool(ABC):
     def _flattened(self, log_weights: np.ndarray, enough: int) -> np.ndarray:
         """Return weights that sum to 1, flattened until `enough` points carry them."""
         log_weights = log_weights - log_weights.max()
+        log_weights[np.isfinite(log_weights) & (log_weights < _LEAST_LOG_WEIGHT)] = _LEAST_LOG_WEIGHT
         least = min(enough, _ENOUGH_SHARE * len(self.z), np.isfinite(log_weights).sum() / 2)
         while effective_number(log_weights) < least:
             log_weights *= _FLATTENING

@@ -7,9 +7,11 @@ import numpy as np
 from _fieldquake.checks import Seed, flag, one_of, whole
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
+from _fieldquake.warning import warn
 from etaspy.arguments import PLACED_COLUMNS, Table, as_frame
 from etaspy.catalogue.regions import Polygon
 from etaspy.catalogue.study_region import Region, region_for
+from etaspy.errors import ConvergenceWarning
 from etaspy.inference.anchoring import Scale, anchored
 from etaspy.inference.fitting import ESS_RANGE, exact_fit
 from etaspy.inference.laplace import PRIOR_CURVATURE, normal_covariance
@@ -23,6 +25,27 @@ from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.spacetime.parameters import BACKGROUNDS, KERNELS
 from etaspy.models.temporal.generic import GenericModel
 from etaspy.models.temporal.generic_prior import GenericPrior, generic_prior
+
+
+def posterior(
+    model: SpaceTimeModel, ess: int, max_evaluations: int | None, seed: Seed, n_jobs: int | None
+) -> PosteriorFit:
+    """Find the mode and the background maps, and sample from Laplace's approximation there."""
+    scale = Scale(model.to_parameters, model.log_prior, PRIOR_CURVATURE)
+    model, top = anchored(model, scale, model.starts()[0, 0], rough=True)
+    outline = Mixture.single(top.x, normal_covariance(top.curvature), SteadyPool.DEGREES)
+
+    def start(log_posterior: Batched, rng: np.random.Generator) -> SteadyPool:
+        return SteadyPool(log_posterior, outline, model.data.n_scored, rng)
+
+    fit = exact_fit(model, ess, max_evaluations, seed, n_jobs, start)
+    if not top.converged:
+        warn(
+            "the search for the posterior's mode had not settled, so the draws may be far from it; "
+            "try kernel='classic', or a higher M0",
+            ConvergenceWarning,
+        )
+    return replace(fit, converged=fit.converged and top.converged)
 
 
 @checked_keywords
@@ -122,12 +145,4 @@ def Spatiotemporal_ETAS(
         held_beta = None if beta_p is None else data.law.beta
         temporal = GenericModel.of(data.nearby(), prior, is_auto(completeness), held_beta)
         model = SpaceTimeModel.of(data, temporal, kernel, background)
-        scale = Scale(model.to_parameters, model.log_prior, PRIOR_CURVATURE)
-        model, top = anchored(model, scale, model.starts()[0, 0], rough=True)
-        outline = Mixture.single(top.x, normal_covariance(top.curvature), SteadyPool.DEGREES)
-
-        def start(log_posterior: Batched, rng: np.random.Generator) -> SteadyPool:
-            return SteadyPool(log_posterior, outline, data.n_scored, rng)
-
-        fit = exact_fit(model, ess, max_evaluations, seed, n_jobs, start)
-    return replace(fit, converged=fit.converged and top.converged)
+        return posterior(model, ess, max_evaluations, seed, n_jobs)

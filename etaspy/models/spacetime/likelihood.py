@@ -39,8 +39,8 @@ _MOST_RAYS = 1024
 _LEAST_LOSS = 1e-12  # marks a state in which another draw could miss events
 _SEED = 0
 
-# The slope at the anchor comes from a sample of this quality, which gives estimates to 0.03 sd.
-_FINE_QUALITY = 1024
+# The slope at the anchor comes from a sample of this quality, which gives estimates to 0.05 sd.
+_FINE_QUALITY = 512
 # Draws are scored on a sample of at least this quality, which gives their sd to a few percent.
 # A small catalogue has a wide posterior, and can afford this much quality times events.
 _COARSE_QUALITY = 16
