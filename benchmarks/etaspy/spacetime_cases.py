@@ -22,7 +22,7 @@ DAUGHTERS_AT_M0 = 0.215
 
 
 def faulted_catalogue(n: int) -> pd.DataFrame:
-    """Simulate the classic model on straight faults, and keep the first `n` events in the square."""
+    """Simulate the classic model on straight faults, and keep the first `n` events inside."""
     rng = np.random.default_rng(n)
     centres = rng.uniform(0, SIDE_KM, (N_FAULTS, 2))
     half_lengths = rng.normal(0, 15, (N_FAULTS, 2))

@@ -12,6 +12,7 @@ import pandas as pd
 import etaspy
 from benchmarks.case import SHARED
 from etaspy.arguments import PARAMETERS
+from tests.etaspy import double_sum, placed_studies, regional
 from tests.etaspy.studies import (
     TUTORIAL_LINKS,
     calibration,
@@ -56,6 +57,31 @@ def laquila() -> etaspy.Backtest:
     return etaspy.backtest(events, 2.5, 0, start, 120, seed=0)
 
 
+def held_out() -> pd.DataFrame:
+    """Scores of the default space-time fit on the test years of EarthquakeNPP."""
+    names = ("SanJac", "ComCat", "WHITE", "SCEDC_20", "SCEDC_30")
+    return pd.DataFrame({name: regional.held_out(regional.load(SHARED, name)) for name in names}).T
+
+
+def against_double_sum() -> pd.Series:
+    """How far the plain sums would move the estimates for ComCat M3.8+, in posterior sd."""
+    events, corners, M0, T1, T2, _ = regional.load(SHARED, "ComCat_38")
+    fit = etaspy.Spatiotemporal_ETAS(events, M0, T1, T2, corners, seed=1)
+    return pd.Series(double_sum.shifts(fit), list(fit.model.names))
+
+
+def long_chain() -> pd.DataFrame:
+    """The posterior for ten years of M4.2+ in the Mojave, against a chain on the plain sums."""
+    events = regional.load(SHARED, "ComCat_38").events
+    mojave = [(-117.2, 33.8), (-116, 33.8), (-116, 35), (-117.2, 35)]
+    events = events[events["lon"].between(-117.5, -115.7) & events["lat"].between(33.5, 35.3)]
+    fit = etaspy.Spatiotemporal_ETAS(
+        events.query("ts > 2500"), 4.2, 3000, 6500, mojave, ess=4000, seed=1
+    )
+    print(fit.data.n_scored, "events")
+    return placed_studies.long_chain(fit, 20_000)
+
+
 def main() -> None:
     studies: dict[str, Any] = {
         "calibration": calibration,
@@ -64,6 +90,11 @@ def main() -> None:
         "recorded": recorded,
         "sanjac": partial(sanjac, SHARED),
         "laquila": laquila,
+        "held-out": held_out,
+        "iran": partial(regional.iran_beside_r, SHARED),
+        "double-sum": against_double_sum,
+        "long-chain": long_chain,
+        "space-calibration": lambda: placed_studies.calibration().mean(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from _fieldquake.checks import numbers
+from _fieldquake.files import PathLike
 from _fieldquake.warning import warn
-from etaspy.arguments import as_frame
+from etaspy.arguments import Table
 from etaspy.errors import DataWarning
 
 if TYPE_CHECKING:
     import shapely
 
-Polygon: TypeAlias = "ArrayLike | shapely.Geometry"
+Polygon: TypeAlias = "Table | PathLike | shapely.Geometry"
 
 EARTH_RADIUS_KM = 6371.0
 TURN = 360.0
@@ -43,9 +44,14 @@ def distance_km(
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
 
 
+def rupture_length_km(magnitude: ArrayLike) -> Any:
+    """The usual length of an earthquake's rupture."""
+    return 10 ** (_LENGTH_SLOPE * np.asarray(magnitude) + _LENGTH_INTERCEPT)
+
+
 def aftershock_radius_km(magnitude: ArrayLike, location_error: float = _LOCATION_ERROR_KM) -> Any:
     """Radius about the epicentre of a mainshock that holds its aftershocks."""
-    length = 10 ** (_LENGTH_SLOPE * np.asarray(magnitude) + _LENGTH_INTERCEPT)
+    length = rupture_length_km(magnitude)
     return np.minimum(location_error + _RUPTURE_LENGTHS * length, _WIDEST_ZONE_KM)
 
 
@@ -96,23 +102,6 @@ def checked_point(point: object, name: str) -> np.ndarray:
     if len(coordinates) != 2 or abs(coordinates[1]) > POLE:
         raise ValueError(f"{name} must be (lon, lat), with lat from -90 to 90, not {point!r:.60}")
     return coordinates
-
-
-def as_area(polygon: Polygon, columns: tuple[str, str] = ("lon", "lat")) -> "shapely.Geometry":
-    """Return a shapely polygon, or several, from these or from a table of corners."""
-    import shapely
-
-    if isinstance(polygon, shapely.Polygon | shapely.MultiPolygon):
-        return polygon
-    if isinstance(polygon, shapely.Geometry):
-        raise ValueError(f"polygon must be an area, not a {polygon.geom_type}")
-    corners = as_frame(polygon, columns, "polygon")
-    if not set(columns) <= set(corners):
-        raise ValueError(f"polygon needs the columns {columns}, and has {tuple(corners)}")
-    corners = corners[list(columns)].to_numpy(float)
-    if len(corners) < 3 or not np.isfinite(corners).all():
-        raise ValueError(f"polygon needs at least three corners, each ({', '.join(columns)})")
-    return shapely.Polygon(corners)
 
 
 def in_one_piece(area: "shapely.Geometry") -> "shapely.Geometry":

@@ -11,7 +11,7 @@ from _fieldquake.checks import number
 from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
 from etaspy.arguments import Table, as_frame
-from etaspy.catalogue import regions
+from etaspy.catalogue import polygons, regions
 from etaspy.catalogue.event_types import standard_types, unwanted_types
 from etaspy.catalogue.mainshock import mainshock_index
 from etaspy.catalogue.times import timestamp
@@ -116,7 +116,7 @@ def _select_range(selection: _Selection, name: str, bounds: Bounds) -> None:
 
 def _select_polygon(selection: _Selection, polygon: regions.Polygon) -> None:
     lon, lat = selection.coordinates("lon", "lat")
-    area = regions.as_area(polygon)
+    area = polygons.as_area(polygon)
     selection.keep(regions.in_area(lon, lat, area), "outside the polygon")
     selection.region.append(regions.area_in_words(area))
 

@@ -9,16 +9,17 @@ import pandas as pd
 
 from _fieldquake.checks import one_of
 from etaspy.arguments import finite_column
+from etaspy.catalogue.polygons import as_area
 from etaspy.catalogue.projection import PROJECTIONS, Pair, Projection
 from etaspy.catalogue.regions import (
     POLE,
     TURN,
     Polygon,
     area_in_words,
-    as_area,
     distance_km,
     east_of,
     in_one_piece,
+    rupture_length_km,
 )
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _PIECE = 1 / 200
 _OUTLINE_ERROR = 2e-5
 _FARTHEST_KM = 5000.0  # from the centre; lengths in the plane are 8% wrong there
+_GIRTH_KM = 40_000.0  # no projection of the Earth has larger coordinates
 # Coordinates count as swapped if exchanging them brings in this many times as many events.
 _SWAPPED_GAIN = 3
 _MOST_CANDIDATES = 1_000_000  # points tried at a time, which bounds the memory
@@ -56,7 +58,7 @@ class Region:
         if isinstance(polygon, Region):
             return polygon
         one_of(projection, "projection", PROJECTIONS)
-        outline = as_area(polygon, _columns(projection))
+        outline = as_area(polygon, _columns(projection), "region")
         if projection != "km":
             _check_latitudes(shapely.get_coordinates(outline)[:, 1], "the region")
             outline = in_one_piece(outline)
@@ -73,15 +75,19 @@ class Region:
     def _check_size(self) -> None:
         import shapely
 
-        if not self.geographic:
-            return
         corners = shapely.get_coordinates(self.outline).T
+        if not self.geographic:
+            if np.ptp(corners, axis=1).max() > 2 * _FARTHEST_KM or abs(corners).max() > _GIRTH_KM:
+                raise ValueError(
+                    f"the region's corners reach {abs(corners).max():,.0f}, too far for a flat map "
+                    "in km; if x and y are in metres, divide them and the corners by 1,000"
+                )
+            return
         reach = distance_km(*corners, self._plane.lon, self._plane.lat).max()
         if reach > _FARTHEST_KM:
             raise ValueError(
                 f"the region reaches {reach:,.0f} km from its centre, and a flat map holds to "
-                f"{_FARTHEST_KM:,.0f} km; fit its parts one at a time, or pass projection='km' if "
-                "its corners are in km"
+                f"{_FARTHEST_KM:,.0f} km; fit its parts one at a time"
             )
 
     @property
@@ -194,6 +200,18 @@ class Region:
                 f"the region holds no events: it spans {first} {west:g} to {east:g} and {second} "
                 f"{south:g} to {north:g}, and the events {lon.min():g} to {lon.max():g} and "
                 f"{lat.min():g} to {lat.max():g}"
+            )
+
+    def check_units(self, magnitude: float) -> None:
+        """Refuse a region in km that could be in degrees, and could not hold such an event."""
+        west, south, east, north = self.outline.bounds
+        across = np.hypot(east - west, north - south)
+        like_degrees = max(-west, east) <= TURN and max(-south, north) <= POLE
+        if not self.geographic and like_degrees and across < rupture_length_km(magnitude):
+            raise ValueError(
+                f"x and y are taken as km, but then the region is {across:.2g} km across, less "
+                f"than the rupture of its M{magnitude:g}; if they are degrees, name the columns "
+                "lon and lat"
             )
 
     def in_words(self) -> str:

@@ -195,6 +195,8 @@ def fit_mle(
         study_region = region_for(total_data, region, projection)
     elif (projection, kernel, background) != (None, "local", "adaptive"):
         raise ValueError("projection, kernel and background describe places; give region= too")
+    if beta_p is not None and "b" in (fixed or {}):
+        raise ValueError("beta_p and fixed['b'] both hold the slope; give one of them")
     law = (completeness, delta_m, beta_p)
     clean = flag(clean, "clean")
     data = observe(total_data, M0, T1, T2, *law, clean=clean, origin=origin, region=study_region)

@@ -92,7 +92,9 @@ class Pool(ABC):
     def _flattened(self, log_weights: np.ndarray, enough: int) -> np.ndarray:
         """Return weights that sum to 1, flattened until `enough` points carry them."""
         log_weights = log_weights - log_weights.max()
-        log_weights[np.isfinite(log_weights) & (log_weights < _LEAST_LOG_WEIGHT)] = _LEAST_LOG_WEIGHT
+        log_weights[np.isfinite(log_weights) & (log_weights < _LEAST_LOG_WEIGHT)] = (
+            _LEAST_LOG_WEIGHT
+        )
         least = min(enough, _ENOUGH_SHARE * len(self.z), np.isfinite(log_weights).sum() / 2)
         while effective_number(log_weights) < least:
             log_weights *= _FLATTENING

@@ -86,7 +86,7 @@ def Spatiotemporal_ETAS(
     M0, T1, T2 : float
         Events from `M0` in the region, after `T1` and up to `T2`, are scored. Those before the
         window or outside the region only trigger.
-    region : list of corners, table or shapely polygon
+    region : list of corners, table, shapely polygon, GeoJSON or path
         In the events' coordinates, as ``[(lon, lat), ...]``. It may cross 180 degrees.
     projection : {"equal-area", "equirectangular", "km"}, optional
         The plane of the kernels. By default ``"equal-area"``, or ``"km"`` if the table has only

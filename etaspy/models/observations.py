@@ -132,7 +132,7 @@ class Observations:
             return (
                 f"the catalogue lacks some of its events below {self.shortfall.mc:g}. The rates "
                 "and places of the others are fitted, b comes from the larger events, and "
-                "forecasts count the missing ones too; completeness=None takes it as complete"
+                "forecasts lack the small ones too; completeness=None takes it as complete"
             )
         if self.requested_M0 == self.law.M0:
             return None
@@ -338,7 +338,7 @@ def observe(
         provenance=dict(frame.attrs.get("provenance", {})),
     )
     if region is not None and len(data.ts):
-        data = replace(data, places=Places.of(frame.iloc[data.rows], region))
+        data = replace(data, places=Places.of(frame.iloc[data.rows], data.magnitudes, region))
     mc = _each_events_mc(completeness, frame)
     if raise_M0 and is_auto(completeness):
         data = _where_complete(data, mc)

@@ -38,12 +38,14 @@ class Places:
     inside: np.ndarray
 
     @classmethod
-    def of(cls, events: pd.DataFrame, region: Region) -> "Places":
+    def of(cls, events: pd.DataFrame, magnitudes: np.ndarray, region: Region) -> "Places":
         """Check and project the coordinates of `events`, which are in order of time."""
         lon, lat = region.coordinates(events, "total_data")
         region.check_holds(lon, lat)
+        inside = region.contains(lon, lat)
+        region.check_units(magnitudes[inside].max())
         x, y = _spread_repeats(np.column_stack(region.to_km(lon, lat))).T.copy()
-        return cls(region, lon, lat, x, y, region.contains(lon, lat))
+        return cls(region, lon, lat, x, y, inside)
 
     def take(self, rows: np.ndarray) -> "Places":
         """Return the places of these events."""

@@ -75,7 +75,9 @@ def event_by_event(
         parents = sources.take(which)
         lags = kernels.lag_quantile(now - parents.t, DAYS - parents.t, rng.random(len(which)))
         dx, dy = kernels.sample_offsets(rng)
-        daughters = zip(parents.t + lags, parents.x + dx, parents.y + dy, parents.event, strict=True)
+        daughters = zip(
+            parents.t + lags, parents.x + dx, parents.y + dy, parents.event, strict=True
+        )
         waiting += [event for event in daughters if np.hypot(*event[1:3]) < FARTHEST_KM]
         if not waiting:
             return model

@@ -15,7 +15,14 @@ from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.intensity import Intensity
 from etaspy.models.spacetime.likelihood import AnchoredLikelihood, Layout
 from etaspy.models.spacetime.neighbourhood import Neighbourhood, Surroundings
-from etaspy.models.spacetime.parameters import BACKGROUNDS, KERNELS, LOCAL, PARAMETERS, Links
+from etaspy.models.spacetime.parameters import (
+    BACKGROUNDS,
+    KERNELS,
+    LOCAL,
+    PARAMETERS,
+    SHARED,
+    Links,
+)
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.rupture import with_ruptures
 from etaspy.models.spacetime.sources import Sources
@@ -96,11 +103,13 @@ class SpaceTimeModel(Model):
         return len(self.temporal.names)
 
     def legend(self) -> list[str]:
+        shared = [f"{name}: {words}" for name, words in SHARED.items() if name in self.names]
         spatial = [f"{name}: {PARAMETERS[name].meaning}" for name in self._spatial_names]
-        return [*self.temporal.legend(), *spatial]
+        return [*shared, *self.temporal.legend(), *spatial]
 
     def branching_horizons(self) -> dict[str, float]:
-        return self.temporal.branching_horizons()
+        scope = " inside a cluster" if self.kernel == "local" else ""
+        return {f"within a year{scope}": SUBCRITICAL_DAYS}
 
     def _spatial_parameters(self, z: np.ndarray) -> np.ndarray:
         values = {}

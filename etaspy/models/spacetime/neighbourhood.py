@@ -201,7 +201,7 @@ class Neighbourhood:
         x: np.ndarray,
         y: np.ndarray,
         magnitudes: np.ndarray,
-        proximities: np.ndarray | float = _HALF_ISOLATED,
+        proximities: np.ndarray,
     ) -> Sources:
         """Return the sources of new events, given each one's `proximity` to its parent, or inf."""
         sources = Sources.plain(t, x, y, magnitudes - self.M0)

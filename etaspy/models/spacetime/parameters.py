@@ -43,6 +43,17 @@ class Parameter(NamedTuple):
     meaning: str
 
 
+SHARED = {
+    "mu": "background events a day in the region",
+    "K": "daughters a day just after an event, for each unit of exp(alpha (m - M0))",
+    "alpha": "growth of log productivity with magnitude",
+    "c": "days before Omori's decay sets in",
+    "p": "power of that decay",
+    "b": "slope of the magnitudes",
+    "G": "half of the events at M - G are missed a day after one of magnitude M",
+}
+"""What the parameters of the temporal model mean here."""
+
 CLASSIC = {
     # The prior of D is that of the squared width of an M7, and moves with the largest event.
     "D": Parameter(POSITIVE, 4.5, 1.4, np.nan, "squared width of the kernel at M0, in km²"),
