@@ -65,8 +65,7 @@ class CountChains:
             controls.append(own_controls)
         if not (np.isfinite(scores).all() and np.isfinite(controls).all()):
             raise np.linalg.LinAlgError("the score is not finite")
-        found = regression.corrected(np.mean(scores, axis=1), np.mean(controls, axis=1))
-        regression.learn(np.array(scores), np.array(controls), places)
+        found = regression.corrected(np.array(scores), np.array(controls))
         tuning.adapt()
         shapes.adapt()
         self.state = _State(draws, tuning, shapes, regression)

@@ -12,7 +12,7 @@ from ngmepy.inference.counts.sampler import Sweep
 from ngmepy.model.point import Point
 
 _KNEES = np.array([[0], [1 / 8], [1], [8], [64]])  # psi = v / (knee + v); they span the common v
-_MEMORY = 3000  # sweeps; the best coefficients move with the parameters
+_MEMORY = 400  # earlier sweeps that still count, as the best coefficients move with the parameters
 _RIDGE = 1e-3  # of the sums of squares, as neighbouring controls are nearly collinear
 _SWEEPS_A_CONTROL = 4  # with fewer, the error of the regression outweighs its gain
 
@@ -34,36 +34,39 @@ def controls(point: Point, sweep: Sweep, row_variance: np.ndarray, slope: np.nda
     precision = (1 / row_variance[rows] - 1 / variance).clip(0)
     tilt = precision * (residual + point.state.gamma[rows] * (v - 1)) + residual / variance
     is_alone = np.diff(mixing.indptr) == 1  # otherwise these depend on v through its other rows
-    pull = is_alone * tilt / (1 + precision)
-    leverage = is_alone * precision / (1 + precision)
+    spread = 1 + point.state.gamma[rows] ** 2 / point.state.eta  # about the variance of the noise
+    pull = is_alone * tilt * np.sqrt(spread) / (1 + precision * spread)
+    leverage = is_alone * precision * spread / (1 + precision * spread)
     factors = np.array([np.ones(len(v)), pull, leverage, pull**2, pull * leverage])
     return np.ravel([factors[:, at] @ terms[:, at].T for _, at in mixing.laws])
 
 
 class Regression:
-    """Regresses scores on their controls, with coefficients that come from earlier sweeps only."""
+    """Regresses scores on their controls. No chain's own sweeps enter its coefficients."""
 
     def __init__(self) -> None:
-        self._coefficients: np.ndarray | None = None
         self._products: np.ndarray | float = 0.0
-        self._sweeps = 0.0
+        self._sweeps = 0
 
     def corrected(self, scores: np.ndarray, controls: np.ndarray) -> np.ndarray:
-        """Return the `scores` less what the `controls` explain."""
-        return scores if self._coefficients is None else scores - controls @ self._coefficients
+        """Return each chain's mean score, less what its controls explain.
 
-    def learn(self, scores: np.ndarray, controls: np.ndarray, places: np.ndarray) -> None:
-        """Learn from chains of shape (chains, sweeps, ...), which ran at numbered `places`."""
-        n_controls = controls.shape[-1]
+        The arguments have the shape (chains, sweeps, ...). The chains count in pairs, which may
+        have shared their random numbers.
+        """
+        n_chains, n_sweeps, n_controls = controls.shape
         both = np.concatenate([controls, scores], axis=-1)
-        for place in np.unique(places):
-            both[places == place] -= both[places == place].mean(axis=(0, 1))
-        both = both.reshape(-1, both.shape[-1])
-        kept = _MEMORY / (_MEMORY + len(both))
-        products = kept * self._products + both[:, :n_controls].T @ both
-        self._products = products
-        self._sweeps = kept * self._sweeps + len(both) - len(np.unique(places))
-        if self._sweeps >= _SWEEPS_A_CONTROL * n_controls:
-            squares, crossed = np.hsplit(products, [n_controls])
-            ridge = _RIDGE * squares.diagonal()
-            self._coefficients = np.linalg.solve(squares + np.diag(ridge + (ridge == 0)), crossed)
+        both -= both.mean(axis=1, keepdims=True)
+        both = both.reshape(n_chains // 2, 2 * n_sweeps, -1)
+        by_pair = both[:, :, :n_controls].swapaxes(1, 2) @ both
+        products = self._products + by_pair.sum(axis=0)
+        sweeps = self._sweeps + n_chains * (n_sweeps - 1)
+        self._sweeps = min(sweeps, max(_MEMORY, _SWEEPS_A_CONTROL * n_controls))
+        self._products = products * self._sweeps / sweeps
+        found = scores.mean(axis=1)
+        if sweeps >= _SWEEPS_A_CONTROL * n_controls:
+            squares, crossed = np.split(products - by_pair, [n_controls], axis=2)
+            ridge = _RIDGE * products.diagonal()
+            coefficients = np.linalg.solve(squares + np.diag(ridge + (ridge == 0)), crossed)
+            found -= np.einsum("kc,kcp->kp", controls.mean(axis=1), coefficients.repeat(2, axis=0))
+        return found

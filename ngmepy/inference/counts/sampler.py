@@ -7,6 +7,7 @@ import numpy as np
 
 from ngmepy.inference.counts.hamiltonian import Hamiltonian, Normal, Position
 from ngmepy.inference.counts.sites import Expansion, Responses, Sites
+from ngmepy.inference.counts.slides import Slides
 from ngmepy.inference.sampling.gibbs import rows_given
 from ngmepy.inference.sampling.mixing_kernels import update_mixing
 from ngmepy.model.point import Point
@@ -80,6 +81,7 @@ class CountSampler:
     def __init__(self, point: Point) -> None:
         self.point = point
         self.responses = Responses(point)
+        self._slides = Slides(point)
         self._gig = point.system.mixing.gig(point.state.eta)
 
     def normal(self, target: np.ndarray, variance: np.ndarray) -> Normal:
@@ -119,7 +121,12 @@ class CountSampler:
             tuning.note(position, chance)
             yield Sweep(draw.v, law, position)
             draw.x[:] = position.x
-            draw.v[:] = self.next_v(draw.v, position.rows - self.point.state.d, rng)
+            rows = position.rows
+            # Slides draw from a stream of their own, as only one chain of a pair may make them.
+            seed = rng.integers(2**63)
+            if len(self._slides.rows):
+                rows = self._slides.move(law, *draw, np.random.default_rng(seed))
+            draw.v[:] = self.next_v(draw.v, rows - self.point.state.d, rng)
 
     def burn(
         self, draw: Draw, tuning: Tuning, n: int, rng: np.random.Generator, power: float = 1.0

@@ -23,15 +23,23 @@ GIVEN = ng.control_opt(estimation=False)
 CASES = [("poisson", "nig"), ("nbinom2", "gal"), ("binomial", "nig")]
 
 
-@pytest.mark.parametrize(("family", "noise"), [*CASES, ("poisson", "gal")])
-def test_geweke_the_sampler_keeps_the_joint_law(family, noise):
+@pytest.mark.parametrize(
+    ("family", "noise", "mu", "sigma"),
+    [
+        *((*case, 0.4, 0.8) for case in CASES),
+        ("poisson", "gal", 0.9, 0.2),
+        ("binomial", "nig", -2, 0.1),
+    ],
+)
+def test_geweke_the_sampler_keeps_the_joint_law(family, noise, mu, sigma):
     """Alternate y given the field with a sweep, and compare the field and v with their prior.
 
-    The sites are poor and the steps long, so that only the Metropolis rule keeps the law.
+    The sites are poor and the steps long, so that only the Metropolis rule keeps the law. The
+    last two noises are so skewed that they slide.
     """
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"t": [1, 2, 3], "y": [0, 1, 1]})
-    term = f"f(t, model=ar1(rho=0.6), noise=noise_{noise}(mu=0.4, sigma=0.8, nu=1.5))"
+    term = f"f(t, model=ar1(rho=0.6), noise=noise_{noise}(mu={mu}, sigma={sigma}, nu=1.5))"
     fit = ng.ngme(f"y ~ 0 + {term}", data, family, GIVEN)
     model = fit.model
     W, V = model.latents[0].draw(fit.values, 20_000, rng)
