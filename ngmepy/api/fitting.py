@@ -39,7 +39,7 @@ _SEED_LIMIT = 2**63  # the seed that a fit keeps for its later draws is a signed
 
 
 @overload
-def ngme(  # type: ignore[overload-overlap]
+def ngme(
     formula: str,
     data: Data | None,
     family: Literal["delta_gamma"] | delta_gamma,
@@ -54,7 +54,7 @@ def ngme(
 ) -> Fit: ...
 
 
-@checked_keywords  # type: ignore[misc]
+@checked_keywords
 def ngme(
     formula: str,
     data: Data | None = None,
