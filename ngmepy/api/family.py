@@ -1,5 +1,6 @@
 """From the response, `family=`, `weights=` and `offset=` to what a `Problem` holds of them."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -46,9 +47,26 @@ _CALLS: dict[str, Any] = {
     "beta_family": Beta,
     "delta_gamma": delta_gamma,
     "gaussian": gaussian,
+    "nbinomial": nbinom2,  # INLA's name, and then mgcv's
+    "nb": nbinom2,
+    "tw": tweedie,
+    "betar": Beta,
 }
 _LINKS = {link: link for kind in (poisson, binomial) for link in kind.links}
-_BY_NAME = {name.lower(): kind for name, kind in _CALLS.items()} | {"nbinomial": nbinom2}
+_BY_NAME = {name.lower(): kind for name, kind in _CALLS.items()}
+
+# Families of R whose nearest spelling here would be another model.
+_NEAREST = {
+    "negative.binomial": 'use "nbinom2", or nbinom2(phi=theta, fix_phi=TRUE) for a known theta',
+    "nbinom1": 'use "nbinom2", whose variance grows with the square of the mean',
+    "quasipoisson": 'for counts with more variance, use "nbinom2"',
+    "lognormal": 'fit log(y) with the default family, or use "Gamma"',
+    "delta_lognormal": 'use "delta_gamma"',
+    "student": 'use "t"',
+    **dict.fromkeys(
+        ("quasibinomial", "betabinomial"), 'use "binomial", with a random effect for each row'
+    ),
+}
 
 
 class Observations(NamedTuple):
@@ -61,19 +79,33 @@ class Observations(NamedTuple):
 
 def read_family(family: FamilyLike, scope: Scope) -> Family:
     """Return the family that the argument of `ngme` stands for."""
-    given: Any = family
-    if isinstance(given, str) and "(" in given:
-        call = Expression(given.removeprefix("stats::"))
-        if call.text.partition("(")[0].strip() in _CALLS:  # R lets a link go without quotes
-            scope = Scope(None, {**scope.env, **_LINKS, **_CALLS}, scope.functions)
-        given = call.evaluate(scope)
-    elif isinstance(given, str):
-        if given.lower() not in _BY_NAME.keys() | NOISES.keys():
-            raise ValueError(f"unknown family {given!r}; {suggest(given, [*_CALLS, *NOISES])}")
-        given = _BY_NAME.get(given.lower(), given)
+    given: Any = _from_text(family, scope) if isinstance(family, str) else family
     if any(given is kind for kind in _CALLS.values()):
         given = given()
-    return given if isinstance(given, Response | delta_gamma) else as_noise(given)
+    if not isinstance(given, Family):
+        raise TypeError(
+            'expected a noise or a family, such as noise_nig(), "poisson" or binomial("probit"); '
+            f"got {type(given).__name__}"
+        )
+    return given
+
+
+def _from_text(text: str, scope: Scope) -> object:
+    """Return what a name or a call in R's words stands for."""
+    head, bracket, arguments = text.partition("(")
+    name = head.strip().rpartition("::")[2]
+    if name.lower() in _NEAREST:
+        raise ValueError(f"there is no family {name!r}; {_NEAREST[name.lower()]}")
+    if bracket and name in _CALLS:  # R lets a link go without quotes
+        names = ChainMap(_CALLS, _LINKS, dict(scope.env))
+        return Expression(f"{name}({arguments}").evaluate(Scope(None, names, scope.functions))
+    if bracket:
+        return Expression(text).evaluate(scope)
+    if name.lower() in NOISES:
+        return as_noise(name)
+    if name.lower() not in _BY_NAME:
+        raise ValueError(f"unknown family {text!r}; {suggest(name, [*_CALLS, *NOISES])}")
+    return _BY_NAME[name.lower()]
 
 
 def read_observations(

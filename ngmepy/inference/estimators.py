@@ -14,7 +14,7 @@ from ngmepy.inference.exact.centring import WorkingModel, centre_walks, same_var
 from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.laplace import approximation
 from ngmepy.inference.laplace.bias import is_biased
-from ngmepy.inference.laplace.separation import check_separation
+from ngmepy.inference.laplace.separation import check_separation, with_separating_terms
 from ngmepy.inference.search.climb import Maximum, Objective
 from ngmepy.inference.search.components import ComponentsObjective, has_only_components
 from ngmepy.inference.search.counts import CountSearch
@@ -63,7 +63,7 @@ class Estimator:
     chain: ClassVar[type[Chain]]
 
     def log_likelihood(
-        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+        self, system: System, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator
     ) -> tuple[float, float]:
         """Return the log-likelihood and its Monte Carlo error."""
         raise NotImplementedError
@@ -138,7 +138,7 @@ class Exact(_Climbing):
         return kind(system, held, tick)
 
     def log_likelihood(
-        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+        self, system: System, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator
     ) -> tuple[float, float]:
         return float(likelihood(system, theta, score=False).value), 0.0
 
@@ -147,6 +147,7 @@ class Laplace(_Climbing):
     """For a `Response` on normal fields."""
 
     method = "Laplace approximation"
+    advice = "try priors, or other starting values"
     surface = LaplaceSurface
     law = LaplaceLaw
     chain = LaplaceChain
@@ -157,7 +158,7 @@ class Laplace(_Climbing):
         return LaplaceObjective(system, held, tick)
 
     def log_likelihood(
-        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+        self, system: System, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator
     ) -> tuple[float, float]:
         return float(approximation(system).likelihood(theta, score=False).value), 0.0
 
@@ -171,7 +172,8 @@ class Laplace(_Climbing):
         objective = self.objective(system, None, bar.update)
         search = LaplaceSearch(objective)
         check_separation(objective.approximation, search.guesses.typical())
-        return highest(search.climbs()).finish().estimate
+        found = highest(search.climbs()).finish().estimate
+        return with_separating_terms(objective.approximation, found)
 
 
 class Propagation(Laplace):
@@ -189,7 +191,7 @@ class Sampling(Estimator):
     chain = GibbsChain
 
     def log_likelihood(
-        self, system: System, theta: np.ndarray, sweeps: int, rng: np.random.Generator
+        self, system: System, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator
     ) -> tuple[float, float]:
         return log_likelihood(system, theta, sweeps, rng)
 
@@ -279,9 +281,9 @@ def refit(
     held : ndarray, optional
         A mask of further entries that keep their values, as for a profile likelihood.
     covariance : ndarray, optional
-        That of the estimate `theta`. It saves an unsampled fit the first measurement of curvature.
+        That of the estimate `theta`. It saves a fit the first measurement of curvature.
     errors : bool
-        False saves an unsampled fit the last measurement, and leaves its covariance rough.
+        False saves a fit the last measurement, and leaves its covariance rough.
     control, rng : optional
         For a sampled fit.
 
@@ -319,6 +321,8 @@ def corrected(system: System, found: Estimate, always: bool) -> tuple[Model, Est
         if not better.unsettled.any():
             better = better._replace(trace=np.vstack([found.trace, better.trace]))
             return model, centre_walks(by_ep, better, Propagation().working_model)
+    if found.notes:  # that of separation, which says more
+        return system.model, found
     note = (
         "these are Laplace's estimates, since the corrected likelihood has no maximum: the data "
         "cannot tell the scale of the latent terms from the scatter of the response. Give their "

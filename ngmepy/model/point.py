@@ -142,6 +142,9 @@ class Point:
         found = []
         for latent in model.latents:
             own = self.theta[model.operator_span(latent)]
+            if not len(own):
+                found.append(_Operator(own, np.zeros((0, latent.K.pattern.size))))
+                continue
             gradient = differentiate(latent.structure.logdet, own)[1]
             found.append(_Operator(gradient, differentiate(latent.K, own)[1]))
         return found

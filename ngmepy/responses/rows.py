@@ -65,6 +65,11 @@ class ResponseRows:
         """A stand-in for y on the scale of eta, which is finite even where y is 0."""
         return self.family.link_function.of_mean(self.family.inner_mean(self.y, self.trials))
 
+    def typical_slope(self) -> float:
+        """Return the usual change in the logarithm or logit of the mean, for 1 in eta."""
+        to_scale = self.family.link_function.to_scale
+        return 1.0 if to_scale is None else float(np.abs(to_scale(self.linear_y.mean()).first))
+
     @cached_property
     def _is_weighted(self) -> bool:
         return bool((self.weights != 1).any())

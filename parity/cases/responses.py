@@ -179,11 +179,14 @@ list(loglik = c(logLik(m)), fixed = unname(coef(summary(m))$cond[, 1:2, drop = F
   eta = unname(cbind(p$fit[at], p$se.fit[at])))
 """
 SDMTMB_ANSWER = """s <- summary(m$sd_report); new$fyear <- factor(new$year, levels(data$fyear))
-p <- predict(m, new, se_fit = TRUE, offset = if (!is.null(new$hook_count)) log(new$hook_count))
-shown <- intersect(c("range", "sigma_O", "sigma_E", "rho", "phi", "tweedie_p"), rownames(s))
-reported <- lapply(setNames(nm = shown), function(name) unname(s[name, ]))
-c(list(loglik = c(logLik(m)), eta = cbind(p$est, p$est_se)), if (!isTRUE(m$family$delta)) c(
-  list(fixed = unname(s[rownames(s) == "b_j", ])), Filter(function(x) isTRUE(x[2] > 0), reported)))
+eta <- function(part) with(predict(m, new, se_fit = TRUE, model = part,
+  offset = if (!is.null(new$hook_count)) log(new$hook_count)), cbind(est, est_se))
+shown <- c("range", "phi", "tweedie_p", if (m$spatial[1] == "on") "sigma_O",
+  if (m$spatiotemporal[1] != "off") "sigma_E", if (m$spatiotemporal[1] == "ar1") "rho")
+reported <- lapply(setNames(nm = intersect(shown, rownames(s))), function(x) unname(s[x, ]))
+c(list(loglik = c(logLik(m))),
+  if (isTRUE(m$family$delta)) list(presence.eta = eta(1), positive.eta = eta(2))
+  else c(list(eta = eta(NA), fixed = unname(s[rownames(s) == "b_j", ])), reported))
 """
 
 

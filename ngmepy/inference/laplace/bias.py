@@ -1,8 +1,10 @@
 """How far the Laplace approximation has moved an estimate."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ngmepy.inference.laplace.mode import Memory
+from ngmepy.inference.laplace.mode import memory_of
 from ngmepy.inference.laplace.propagation import Propagation
 from ngmepy.inference.standardised import Estimate, fixed_entries
 from ngmepy.model.system import System
@@ -30,7 +32,7 @@ def laplace_bias(system: System, found: Estimate) -> float:
 
     It is one Newton step from the estimate on the likelihood by expectation propagation.
     """
-    score = Propagation(system, Memory(), _ROUGHLY).likelihood(found.theta).score
+    score = Propagation(system, replace(memory_of(system)), _ROUGHLY).likelihood(found.theta).score
     score += system.model.log_prior(found.theta)[1]
     errors = np.sqrt(found.covariance.diagonal().clip(0))
     free = ~fixed_entries(system.model) & (errors > 0)

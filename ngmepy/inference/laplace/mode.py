@@ -10,6 +10,7 @@ A factorisation costs many solves, so one is used for as long as the steps shrin
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,6 +25,7 @@ CONVERGED = 1e-10
 """The Newton decrement at the end: the square of the distance to the mode, in posterior sds."""
 
 _QUADRATIC = 1e-5  # below this decrement a step is safe, and rounding may hide its gain
+_RELATIVE_ROUNDING = 1e-14  # of the log density, whose terms are as large as the counts
 _CONTRACTION = 0.05  # of the decrement in one step, for which an old factor is good enough
 _MOST_STEPS = 200  # an effect that runs away gains 1 a step, and looks settled within 40
 _MOST_HALVINGS = 60  # enough to bring back a step that overflows
@@ -70,6 +72,14 @@ class Memory:
     x: np.ndarray | None = None
     beta: np.ndarray | None = None
     sites: Sites | None = None
+
+
+_MEMORIES: WeakKeyDictionary[System, Memory] = WeakKeyDictionary()
+
+
+def memory_of(system: System) -> Memory:
+    """Return the memory that lives as long as `system`."""
+    return _MEMORIES.setdefault(system, Memory())
 
 
 class Position(NamedTuple):
@@ -215,12 +225,13 @@ class ModeSearch:
         here = self.here
         change = self._change(step.x, step.beta)
         tilted = 0.0 if self._tilt is None else self._tilt @ step.beta
+        rounding = _QUADRATIC + _RELATIVE_ROUNDING * abs(here.value)
+        allowed = rounding if step.decrement < rounding else 0.0
         for halvings in range(tries):
             share = 0.5**halvings
             x = here.x + share * step.x
             beta = here.beta + share * step.beta
             there = self._position(x, beta, here.residuals + share * change)
-            allowed = _QUADRATIC if step.decrement < _QUADRATIC else 0.0
             if there.value + share * tilted >= here.value - allowed:
                 self.here = there
                 return True

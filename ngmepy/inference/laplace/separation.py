@@ -13,12 +13,14 @@ from scipy.optimize import linprog
 from _fieldquake.text import listing, name_rows
 from ngmepy.inference.laplace.likelihood import Laplace
 from ngmepy.inference.laplace.mode import CONVERGED
+from ngmepy.inference.standardised import Estimate, entries
 from ngmepy.linalg.rank import column_lengths, dependent_columns
 from ngmepy.model.design import Design
 from ngmepy.model.system import System
 from ngmepy.parameters.priors import prior_none
 
 _EXACTLY = 100 * CONVERGED  # the pulls of rows that run away add up to the Newton decrement
+_SURE = 3.0  # log odds of 95%; the least effect of its own can tip a row that stands at 50%
 _MOVED = 0.5  # the programme moves each row that it can by 1, and the others by 0
 _NEGLIGIBLE = 1e-6  # of the largest part of a change; just above the programme's tolerance
 
@@ -48,6 +50,30 @@ def check_separation(laplace: Laplace, theta: np.ndarray) -> None:
         pass  # separation can be the cause, so every row at an edge stays suspect
     if suspects.any():
         _refuse_any(system, np.flatnonzero(flat), edge * suspects)
+
+
+def with_separating_terms(laplace: Laplace, found: Estimate) -> Estimate:
+    """Return `found`, marked as not converged if its latent terms sort all the 0s from the 1s.
+
+    The likelihood then rises as they grow, and only the error of the approximation stops them.
+    """
+    model = laplace.system.model
+    response = laplace.system.response
+    assert response is not None
+    edge = response.family.edge(response.y)
+    blocks = [block for latent in model.latents for block in latent.blocks if block.free.any()]
+    if not (edge.all() and blocks) or any(block.priors for block in blocks):
+        return found
+    log_odds = edge * response.family.link_function.scale(laplace.mode(found.theta).eta)
+    if log_odds.min() <= 0 or np.median(log_odds) < _SURE:
+        return found
+    names = listing([repr(latent.name) for latent in model.latents])
+    note = (
+        f"separation: with {names}, the model predicts every response correctly, so the size of "
+        "these terms has no finite estimate. Give their sigma a prior"
+    )
+    concerned = entries(model, lambda block: block in blocks)
+    return found._replace(unsettled=found.unsettled | concerned, notes=(*found.notes, note))
 
 
 def _refuse_any(system: System, columns: np.ndarray, edge: np.ndarray) -> None:

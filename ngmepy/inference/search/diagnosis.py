@@ -17,6 +17,7 @@ from ngmepy.spec import arguments
 
 _ROUNDING = 1e-13  # residuals this much smaller than the response are rounding errors
 _OFFSET = 0.3  # how far from the start derivatives are checked; at 0 many faults do not show
+_WIDEST_OFFSET = 36.0  # means that differ by more than this logarithm differ by all 16 digits
 _STEP = 1e-5  # balances rounding and truncation in central differences
 _AGREEMENT = 1e-3  # far above the error of the differences, and far below that of a fault
 _NOISE_FLOOR = 1e-7  # rounding in the differences, relative to the function's values
@@ -118,6 +119,12 @@ def _explanation(model: Model, theta: np.ndarray) -> str:
         return (
             f"under the {family.link} link the best fit lies where a mean leaves the range of the "
             f"{family.title} family. Use its default link, under which every mean is valid"
+        )
+    if model.response and np.ptp(model.problem.offset[model.observed]) > _WIDEST_OFFSET:
+        return (
+            f"the offset ranges from {model.problem.offset.min():.3g} to "
+            f"{model.problem.offset.max():.3g}, on the scale of the link. For an effort, write "
+            "offset(log(effort))"
         )
     names = " and ".join(repr(latent.name) for latent in model.latents)
     where = f"in the term{'s' if len(model.latents) > 1 else ''} {names}: " if names else ""

@@ -14,7 +14,9 @@ from ngmepy.inference.exact.likelihood import Likelihood
 from ngmepy.inference.laplace import approximation
 from ngmepy.inference.newton import inverse, positive
 from ngmepy.inference.search.climb import Climb, Maximum, Objective
-from ngmepy.inference.search.gaussian import GaussianSearch, highest
+from ngmepy.inference.search.components import is_random_intercept
+from ngmepy.inference.search.gaussian import GaussianSearch, Terms, highest
+from ngmepy.inference.search.start import MIDDLE, ROUGH, SMOOTH, Guesses
 from ngmepy.inference.standardised import Estimate
 from ngmepy.model.system import System
 
@@ -70,6 +72,12 @@ class LaplaceSearch(GaussianSearch):
     A Gamma or beta response is close to normal only there. So where the fields can pass through
     every observation, that is a hill of its own.
     """
+
+    def _screened(self, guesses: Guesses, present: Terms) -> list[np.ndarray]:
+        if len(present) == 1 and is_random_intercept(present[0]):
+            # These starts differ only a little in one size, so comparing them gains nothing.
+            return [guesses.at_level(level, present) for level in (MIDDLE, ROUGH, SMOOTH)]
+        return super()._screened(guesses, present)
 
     def climbs(self) -> list[Climb]:
         found = super().climbs()
@@ -163,6 +171,13 @@ class LaplaceClimb(Climb):
     def _estimate(self) -> Estimate:
         found = super()._estimate()
         found.unsettled[self.objective.beta] |= self.here.shortfall > _SETTLED
+        model = self.objective.model
+        if model.response and "p" in model.response.blocks:
+            # The unit of phi is that of y^(2 - p), so only its error given p is free of units.
+            phi, p = (model.at[model.response.blocks[name]].start for name in ("phi", "p"))
+            both = found.covariance[phi, phi] * found.covariance[p, p]
+            if both > 0:
+                found.relative_error[phi] *= np.sqrt(1 - found.covariance[phi, p] ** 2 / both)
         return found
 
     def _working_root(self) -> np.ndarray:

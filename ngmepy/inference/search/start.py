@@ -186,7 +186,7 @@ class Guesses:
         theta = theta.copy()
         if self.model.response:
             response = self.model.response.take(self.model.observed)
-            variance = share * rms(self.residuals) ** 2
+            variance = share * (rms(self.residuals) * response.typical_slope()) ** 2
             for name, value in response.family.guess(response.y, variance).items():
                 self._set(theta, response.blocks[name], np.array([value]))
             return theta

@@ -107,7 +107,7 @@ def test_an_offset_can_be_an_argument():
     assert_same_fit(ng.ngme(MIXED, d, "poisson", offset=np.log(d.effort)), in_formula)
 
 
-@pytest.mark.parametrize("unit", [1e-6, 1e8])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
 @pytest.mark.parametrize("truth", [ng.Gamma(phi=2), ng.tweedie(phi=2, p=1.6)], ids=repr)
 def test_units_and_the_order_of_the_rows_do_not_matter(truth, unit):
     d = pd.DataFrame(clustered(30, 8, 0.5, 0.6, 1, truth))
@@ -116,6 +116,15 @@ def test_units_and_the_order_of_the_rows_do_not_matter(truth, unit):
     assert other.converged
     assert other.llf == pytest.approx(fit.llf - (d.y > 0).sum() * np.log(unit), abs=1e-4)
     assert other.bse["g.sigma"] == pytest.approx(fit.bse["g.sigma"], rel=0.01)
+
+
+@pytest.mark.parametrize("link", ["inverse", "identity", "sqrt"])
+def test_the_shape_is_free_of_units_under_every_link(link):
+    d = counts()
+    d["y"] = draw(ng.Gamma(phi=20), 0.1 * d.x + 0.2 * np.sin(d.g), np.random.default_rng(1))
+    fits = [ng.ngme(MIXED, d.assign(y=d.y * unit), ng.Gamma(link)) for unit in (1, 1e-6, 1e6)]
+    shapes = [fit.params["family.phi"] for fit in fits]
+    assert shapes == pytest.approx([shapes[0]] * 3, rel=1e-3)
 
 
 def test_counts_in_the_billions_give_the_gaussian_fit_of_their_logarithms():
@@ -181,10 +190,21 @@ def test_binary_data_with_many_rows_an_effect_keep_the_laplace_approximation():
 
 @pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
 def test_a_correction_with_no_maximum_is_reported():
-    y = np.repeat(np.random.default_rng(1).random(60) < 0.5, 3)
+    # One row for each value of a weak series says next to nothing about its scale.
+    rng = np.random.default_rng(4)
+    d = {"y": rng.random(600) < 0.62, "x": rng.normal(size=600), "t": np.arange(600)}
     with pytest.warns(ng.NgmeWarning, match="the corrected likelihood has no maximum"):
-        fit = ng.ngme("y ~ (1 | g)", {"y": y, "g": np.arange(180) // 3}, "binomial")
-    assert fit.converged and fit.model.problem.approximation == "laplace"
+        fit = ng.ngme("y ~ x + f(t, model=ar1())", d, "binomial")
+    assert fit.model.problem.approximation == "laplace"
+
+
+@pytest.mark.parametrize("approximation", ["auto", "laplace"])
+@pytest.mark.parametrize("formula", ["g < 12 ~ x + (1 | g)", "abs(x) > 0.7 ~ s(x)"])
+@pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
+def test_separation_by_a_latent_term_is_named_and_has_not_converged(formula, approximation):
+    with pytest.warns(ng.NgmeWarning, match="separation: with"):
+        fit = ng.ngme(formula, counts(), "binomial", approximation=approximation)
+    assert not fit.converged
 
 
 def test_a_hurdle_is_its_two_parts_and_only_the_amount_has_the_offset():
@@ -227,6 +247,8 @@ def changed(value, rows=(4, 9), others=None):
         (counts(), "poison", {}, "did you mean 'poisson'"),
         (counts(), "poisson(link = 'logit')", {}, "unknown link of the Poisson family"),
         (changed(0, range(8)), "poisson(identity)", {}, "under the identity link"),
+        (counts(), "quasipoisson", {}, 'use "nbinom2"'),
+        (counts(), "poisson", {"offset": 1000 * np.sin(np.arange(240))}, "the offset ranges from"),
         (counts(), "normal", {"approximation": "ep"}, "approximation= is for"),
     ],
 )
