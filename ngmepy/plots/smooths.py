@@ -1,5 +1,7 @@
 """The effect of each smooth: a curve with its band, or a surface."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 import plotnine as p9
@@ -121,6 +123,6 @@ def plot_smooth(
     effects = [_effect(fit, curve, flag(conditional, "conditional"), rng) for curve in chosen]
     frame = in_given_order(pd.concat(effects, ignore_index=True), "smooth")
     plot = _lines(frame, chosen) if dimension == 1 else _surfaces(frame, chosen)
-    scales = "free_x" if dimension == 1 else "free"
+    scales: Literal["free_x", "free"] = "free_x" if dimension == 1 else "free"
     plot += p9.facet_wrap("smooth", scales=scales, ncol=min(len(chosen), _PANELS_A_ROW))
     return plot + panel_theme(len(chosen), _PANELS_A_ROW)

@@ -89,3 +89,19 @@ def test_a_dict_repeats_the_cells_and_the_answer_repeats(counts):
 def test_bad_arguments_are_named(counts, options, message):
     with pytest.raises(ValueError, match=message):
         counts.total({"t": [1, 2], "x": [0.0, 1.0], "area": [1.0, 2.0]}, **options)
+
+
+def test_counts_on_a_skewed_field_sum_to_the_posterior_means_found_on_a_grid():
+    y = np.array([0, 2, 12])
+    text = "y ~ 0 + f(t, model='iid', noise=noise_nig(mu=0.3, sigma=0.7, nu=1))"
+    held = ng.control_opt(estimation=False)
+    fit = ng.ngme(text, {"y": y, "t": [1, 2, 3]}, "poisson", control_opt=held)
+    grid = np.linspace(-12, 6, 3001)
+    prior = stats.norminvgauss.pdf(grid, np.hypot(1, 3 / 7), 3 / 7, -0.3, 0.7)
+    weights = stats.poisson.pmf(y[:, None], np.exp(grid)) * prior
+    exact = weights @ np.exp(grid) / weights.sum(axis=1)
+    found = fit.total(by=["a", "b", "c"], sampling_size=3000, seed=1)
+    np.testing.assert_allclose(found["mean"], exact, rtol=0.06)
+    np.testing.assert_allclose(fit.predict(type="response", seed=1).mean, exact, rtol=0.08)
+    with pytest.raises(ValueError, match="wald needs normal noise"):
+        fit.total(wald=True)
