@@ -7,6 +7,7 @@ markdown_extensions: [tables, admonition, pymdownx.highlight, pymdownx.superfenc
 validation:
   omitted_files: warn
   anchors: warn
+exclude_docs: overview.py
 plugins:
   - search
   - mkdocstrings:
@@ -25,6 +26,7 @@ nav:
       - vignettes/bivariate.md
       - vignettes/spatial_model.md
       - vignettes/survey_index.md
+      - vignettes/weather.md
       - vignettes/etas_synthetic.md
       - vignettes/etas_real_sequence.md
       - vignettes/etas_first_minute.md
