@@ -83,7 +83,7 @@ class Region:
                     "in km; if x and y are in metres, divide them and the corners by 1,000"
                 )
             return
-        reach = distance_km(*corners, self._plane.lon, self._plane.lat).max()
+        reach = distance_km(corners[0], corners[1], self._plane.lon, self._plane.lat).max()
         if reach > _FARTHEST_KM:
             raise ValueError(
                 f"the region reaches {reach:,.0f} km from its centre, and a flat map holds to "

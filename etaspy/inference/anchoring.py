@@ -88,7 +88,7 @@ def _climb(
     start = here.value
     anchor = x
     if not np.isfinite(start):
-        raise ValueError("the likelihood is zero at the start: an event has no possible cause")
+        raise ValueError("the likelihood is zero; with mu = 0 each event needs an earlier one")
     curvature = _first_curvature(model, scale, x, here)
     length = 1.0
     for _ in range(_MOST_STEPS):

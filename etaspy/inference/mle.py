@@ -70,7 +70,7 @@ def _held(fixed: Mapping[str, float] | None, names: tuple[str, ...]) -> dict[str
     for name in held.keys() - PARAMETERS:
         link = link_of(name)
         with np.errstate(all="ignore"):
-            free = link.to_free(np.float64(held[name]))
+            free = link.to_free(np.asarray(held[name], float))
         if not np.isfinite(free) and not is_absent(name, held[name]):
             raise ValueError(f"{name} in fixed must be {link.range_in_words}, not {held[name]}")
     if len(held) == len(names):
@@ -115,6 +115,8 @@ def _spacetime_maximum(
     temporal = GenericModel.of(data.nearby(), GLOBAL_PRIOR, gradual=False, beta=data.law.beta)
     model = SpaceTimeModel.of(data, replace(temporal, large=()), kernel, background)
     held = _held({"b": data.law.beta / math.log(10), **(fixed or {})}, model.names)
+    if held.get("mu") == 0 and background != "uniform":
+        raise ValueError("with mu = 0 there is no background to map; pass background='uniform'")
     coordinates = _Coordinates(model.names, held)
     start = coordinates.of(model.to_parameters(model.starts()[0]))[0]
     scale = Scale(coordinates.to_parameters, lambda x: np.zeros(len(x)), _FIRST_CURVATURE)

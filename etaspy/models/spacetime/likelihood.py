@@ -21,7 +21,7 @@ from etaspy.models.spacetime.parameters import Links
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.sum_kernels import add_pairs, systematic_sample
-from etaspy.models.spacetime.sums import blocks, source_table
+from etaspy.models.spacetime.sums import LEAST_RATE, blocks, source_table
 from etaspy.models.spacetime.triggering import Triggering
 from etaspy.models.spacetime.window import Spans
 from etaspy.models.temporal.detection import Detection
@@ -189,7 +189,7 @@ def _sampled_pairs(
     none = np.empty(0, np.int32)
     found = [[(none, none, np.empty(0, np.float32))] for _ in qualities]
     for block in blocks(table, layout.points, background, _SUM_QUALITY * qualities[0]):
-        rates = background[block.points] + block.values.sum(axis=1)
+        rates = background[block.points] + block.values.sum(axis=1) + LEAST_RATE
         values = block.values.ravel()
         n_listed = len(block.sources)
         starts = n_listed * np.arange(len(rates) + 1)

@@ -90,7 +90,7 @@ def _events(data: Observations) -> np.ndarray:
 def _raw_features(events: np.ndarray, start: int) -> list[np.ndarray]:
     """Describe each event from `start` on by the events before it, in parts."""
     ts, x, y, magnitudes = events.T.copy()
-    n_earlier = np.searchsorted(ts, ts)
+    n_earlier: np.ndarray = np.asarray(np.searchsorted(ts, ts))
     marks = (ts, x, y, 10.0**-magnitudes, _PROXIMITY_FLOOR)
     parts = []
     for first in range(start, len(x), _EVENTS_AT_ONCE):

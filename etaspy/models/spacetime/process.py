@@ -68,8 +68,8 @@ class SpaceTimeProcess:
         )
 
     def up_to(self, Mmax: float) -> "SpaceTimeProcess":
-        """Return the process whose magnitudes stop at `Mmax`."""
-        return replace(self, base=self.base.up_to(Mmax))
+        """Return the process whose magnitudes stop at `Mmax`, with the same kernels."""
+        return replace(self, base=self.base.up_to(Mmax), values=self.values | {"n": self._draws.n})
 
     @property
     def mu(self) -> np.ndarray:
@@ -101,7 +101,8 @@ class SpaceTimeProcess:
         _, K, alpha, c, p = self.base.theta.T
         values = self.values | {"alpha": alpha, "c": c, "p": p}
         values["yearly"] = K * self._integral(SUBCRITICAL_DAYS)
-        values["n"] = np.minimum(self.branching_ratio(SUBCRITICAL_DAYS), 1)
+        if "n" not in values:
+            values["n"] = np.minimum(self.branching_ratio(SUBCRITICAL_DAYS), 1)
         return Draws(*(np.array(values[name]) for name in Draws._fields))
 
     @cached_property

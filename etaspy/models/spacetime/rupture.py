@@ -53,7 +53,7 @@ def with_ruptures(events: Sources, magnitudes: np.ndarray) -> Sources:
     """Add the patches of the large ones to `events`, which are in order of time."""
     until = events.until.copy()
     stages = []
-    for index in np.flatnonzero(magnitudes >= _LEAST_MAGNITUDE - TOLERANCE):
+    for index in np.flatnonzero(magnitudes >= _LEAST_MAGNITUDE - TOLERANCE).tolist():
         tracers = _tracers(events, index, magnitudes[index])
         sizes = [size for size in _STAGES if size <= len(tracers)]
         lags = [events.t[tracers[size - 1]] - events.t[index] for size in sizes] + [np.inf]

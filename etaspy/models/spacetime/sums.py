@@ -15,6 +15,9 @@ from etaspy.models.spacetime.sum_kernels import rates, systematic_sample
 from etaspy.models.spacetime.triggering import Triggering
 from etaspy.models.temporal.omori import Values
 
+LEAST_RATE = 1e-100
+"""Stands for a sum of 0, of which every source is a large share."""
+
 _LEAF = 96  # points that share a list; thinning for fewer would cost more than it saves
 _PILOT_SOURCES = 128  # these give a first, rough value of each sum
 _PILOT_POINTS = 2000  # at a time
@@ -61,7 +64,7 @@ def blocks(
     if not len(points) or not table.shape[1]:
         return
     rng = np.random.default_rng(_SEED)
-    sensitivity = quality / (floor + _pilot(table, points))
+    sensitivity = quality / (floor + _pilot(table, points) + LEAST_RATE)
     coordinates = points.T.copy()
     n_sources = table.shape[1]
     stack = [(np.arange(len(points)), np.arange(n_sources), np.ones(n_sources), table, in_time)]

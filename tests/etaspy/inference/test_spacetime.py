@@ -102,6 +102,14 @@ def test_no_place_is_supercritical_under_the_prior(sequence_fit):
         assert chances @ daughters[:, 0] < 1
 
 
+def test_a_largest_magnitude_changes_no_kernel(sequence_fit):
+    model = sequence_fit.model
+    process = model.process(sequence_fit.parameter_sets(3, seed=0))
+    rows = np.array([2, 0])
+    capped = process.up_to(5).take(rows).triggering(model.history)
+    np.testing.assert_allclose(capped, process.take(rows).triggering(model.history))
+
+
 def test_a_lone_mainshock_has_the_temporal_prior():
     shock = {"ts": [0.0], "magnitudes": [6.5], "x": [0.0], "y": [0.0]}
     fit = etaspy.Spatiotemporal_ETAS(shock, 3, 0, 0, BOX, regime="stable", ess=2000, seed=1)
@@ -146,6 +154,18 @@ def test_rounded_or_repeated_epicentres_leave_the_width_near_the_truth(placed_ev
         return np.sqrt(theta["D"] * (2 ** (1 / (theta["q"] - 1)) - 1))
 
     assert 0.5 < median_distance(fit.params) / median_distance(placed.TRUE) < 2
+
+
+@pytest.mark.filterwarnings("ignore::etaspy.EtasWarning")
+def test_the_maximum_without_background_needs_a_parent_for_every_event():
+    options = {"region": BOX, "fixed": {"mu": 0}, **PLAIN}
+    events = sequence(60).query("ts >= 0")
+    fit = etaspy.fit_mle(events, 3, 0, 10, **options)
+    assert fit.model.intensity(fit.params.to_numpy()).integral == pytest.approx(
+        len(events) - 1, rel=0.02
+    )
+    with pytest.raises(ValueError, match="each event needs an earlier one"):
+        etaspy.fit_mle(events, 3, -1, 10, **options)
 
 
 def test_a_slightly_incomplete_catalogue_keeps_its_events_and_its_b():
@@ -196,6 +216,7 @@ def test_a_saved_fit_has_the_same_likelihood_and_forecast(sequence_fit, tmp_path
         ({"kernel": "classic"}, "give region= too"),
         ({"region": BOX, "kernel": "round"}, "kernel"),
         ({"region": BOX, "fixed": {"q": 1}}, "q in fixed must be above 1"),
+        ({"region": BOX, "fixed": {"mu": 0}}, "no background to map"),
         ({"region": BOX, "fixed": {"tau": 5}, **PLAIN}, "tau"),
         ({"region": BOX, "fixed": {"b": 1.1}, "beta_p": 2}, "both hold the slope"),
     ],
