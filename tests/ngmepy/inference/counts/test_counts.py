@@ -90,8 +90,8 @@ def test_the_score_and_the_likelihood_are_those_of_the_grid_filter(family, noise
     rng = np.random.default_rng(1)
     chains = CountChains(System(fit.model))
     thetas = np.tile(fit.theta, (16, 1))
-    chains.scores(thetas, 2, 6, False, rng)  # the control variates learn from these
-    found = chains.scores(thetas, 0, 16, False, rng)[:, shown]
+    chains.scores(thetas, 2, 6, False, rng)  # the chains part company and tune their sites
+    found = chains.scores(thetas, 0, 28, False, rng)[:, shown]
     assert (abs(found.mean(axis=0) - expected) < 4 * stats.sem(found)).all()
     assert stats.sem(found).max() < 0.3  # so the test sees a bias of a fifth of a score's sd
     value, error = fit.loglike(sweeps=600, seed=1)
