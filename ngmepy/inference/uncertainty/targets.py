@@ -26,7 +26,7 @@ class Targets:
         self.X = X
         self._expand = None
         rows = A
-        if A.shape[0] > _ROWS_A_NODE * A.shape[1] > 0:
+        if A.nnz and A.shape[0] > _ROWS_A_NODE * A.shape[1]:
             rows, self._expand = _by_pairs_of_nodes(A)
         self.system = System(model, observed, rows if A.nnz else None, compress=True)
 
