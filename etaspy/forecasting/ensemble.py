@@ -46,7 +46,8 @@ def usual_n_cat(fit: Fit, duration: float, least: float) -> int:
     theta = fit.parameter_sets(_DRAWS_FOR_SIZE, rng)
     least = min(least, fit.M0)
     simulator = fit.model.catalogue_simulator(theta, duration, least, LARGEST_MAGNITUDE, None)
-    affordable = _EVENTS_TO_PLACE // max(simulator.mean_size(rng), 1)
+    cascade, events = simulator.first_cascade(rng)
+    affordable = _EVENTS_TO_PLACE * len(cascade.ends) // max(len(events["ts"]), 1)
     return int(np.clip(round(affordable, -3), _FEWEST_CATALOGUES, _USUAL_CATALOGUES))
 
 

@@ -17,13 +17,15 @@ from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.model import SpaceTimeModel
 from etaspy.models.spacetime.neighbourhood import proximity
 from etaspy.models.spacetime.process import SpaceTimeProcess
-from etaspy.models.spacetime.simulation_cascade import Setting, draw_offsets
+from etaspy.models.spacetime.simulation import catalogue_simulator
+from etaspy.models.spacetime.simulation_cascade import Cascade, Setting, draw_offsets
 from etaspy.models.spacetime.simulation_parents import KnownSources
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering
 
 # So many points of a generation become parents, which gives the next one's total to about 1%.
 _PARENTS = 20_000
+_COMPANY = 30  # simulated catalogues, among whose events a point finds its nearest
 _LEAST_POINTS = 1000
 _NEGLIGIBLE = 1e-4  # a generation with this share of the total is the last
 _MOST_GENERATIONS = 2000  # enough for a branching ratio of 0.997
@@ -138,6 +140,16 @@ class _Magnitudes:
         return self.values[draws, band], self.shares[draws, band] / self.chances[band]
 
 
+def _proximities(points: Points, company: Cascade, rng: np.random.Generator) -> np.ndarray:
+    """Return the least proximity to the parent, the fitted events and some catalogue's events."""
+    least = points.proximities.copy()
+    if company.fitted is not None:
+        where = np.stack([points.ts, points.x, points.y])
+        company.simulated.lower(least, rng.integers(len(company.ends), size=len(least)), where)
+        company.fitted.lower(least, 0, where)
+    return least
+
+
 def _triggered(
     process: SpaceTimeProcess, setting: Setting, duration: float, n: int, rng: np.random.Generator
 ) -> Iterator[Points]:
@@ -145,20 +157,23 @@ def _triggered(
     start = setting.data.T2
     end = start + duration
     points = _background_points(setting.background, process, start, end, _PARENTS, rng)
-    known = KnownSources.of(process, setting.history, start, end)
+    simulator = catalogue_simulator(process, setting, duration, process.law.M0, None)
+    known = simulator.known
     if known.total:
         first = _daughters_of_known(known, process, n, rng)
         yield first
         points = Points(*map(np.concatenate, zip(points, first, strict=True)))
 
     magnitudes = _Magnitudes(process)
+    company, _ = simulator.take(np.arange(min(len(process), _COMPANY))).first_cascade(rng)
     total = points.weights.sum()
     for _ in range(_MOST_GENERATIONS):
         n_parents = min(_PARENTS, len(points.ts))
         parents = points.take(evenly(points.weights, n_parents, rng))
         sizes, weights = magnitudes.draw(parents.draws, rng)
+        proximities = _proximities(parents, company, rng)
         sources = setting.neighbourhood.sources(
-            parents.ts, parents.x, parents.y, sizes, parents.proximities
+            parents.ts, parents.x, parents.y, sizes, proximities
         )
         kernels = process.triggering(sources, parents.draws)
         weights *= points.weights.sum() / n_parents

@@ -23,6 +23,7 @@ from etaspy.models.spacetime.simulation_cascade import Cascade
 from etaspy.models.spacetime.simulation_cascade import Setting as Setting
 from etaspy.models.spacetime.simulation_listing import Omissions
 from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.spacetime.simulation_proximity import Predecessors
 from etaspy.models.temporal.simulation import DRAWS_FOR_LIMIT, Listing, runaway_size
 
 # Catalogues grow together until they expect this many events, which take about 100 MB.
@@ -52,6 +53,7 @@ class PlaceSimulator:
 
     process: SpaceTimeProcess
     known: KnownSources
+    fitted: Predecessors | None
     neighbourhood: Neighbourhood
     background: Background
     omissions: Omissions
@@ -91,11 +93,6 @@ class PlaceSimulator:
         sizes = first / (1 - np.minimum(branching, _NEARLY_CRITICAL))
         return np.maximum(np.minimum(sizes, self.max_events), first)
 
-    def mean_size(self, rng: np.random.Generator) -> float:
-        """Return the mean size over the whole plane of the first batch of catalogues."""
-        events, ends = next(self.everywhere().cascades(rng))
-        return len(events["ts"]) / len(ends)
-
     def _refuse_size(self, greatest: np.ndarray) -> None:
         largest = self.first_generations(greatest).max()
         if not largest <= _LARGEST_FIRST_GENERATION:
@@ -117,15 +114,23 @@ class PlaceSimulator:
         events |= dict(zip(region.columns, (lon, lat), strict=True))
         return take_events(events, np.flatnonzero(listed))
 
-    def cascades(self, rng: np.random.Generator) -> Iterator[tuple[Events, np.ndarray]]:
-        """Yield the listed events of some catalogues in no order, and the time each one ends."""
+    def _grown(self, rng: np.random.Generator) -> Iterator[tuple[Cascade, Events]]:
         mean, greatest = self.known.ratios(self.process)
         self._refuse_size(greatest)
         batch = self.expected_sizes(mean).cumsum() // _EVENTS_AT_ONCE
         for draws in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
-            model = (self.process.take(draws), self.known, self.neighbourhood, self.background)
-            cascade = Cascade(*model, self.least, self.max_events, rng)
-            yield self._listed(cascade.grow(greatest[draws]), cascade.ends, rng), cascade.ends
+            past = (self.known, self.fitted, self.neighbourhood, self.background)
+            cascade = Cascade(self.process.take(draws), *past, self.least, self.max_events, rng)
+            yield cascade, cascade.grow(greatest[draws])
+
+    def first_cascade(self, rng: np.random.Generator) -> tuple[Cascade, Events]:
+        """Return the first batch of catalogues, and all their events in the plane."""
+        return next(self._grown(rng))
+
+    def cascades(self, rng: np.random.Generator) -> Iterator[tuple[Events, np.ndarray]]:
+        """Yield the listed events of some catalogues in no order, and the time each one ends."""
+        for cascade, events in self._grown(rng):
+            yield self._listed(events, cascade.ends, rng), cascade.ends
 
     def run(self, rng: np.random.Generator) -> Iterator[Catalogues]:
         """Yield as many catalogues at a time as grow together."""
@@ -177,9 +182,11 @@ def catalogue_simulator(
     """Prepare to list the events from magnitude `least` in the `duration` after the data."""
     data = setting.data
     known = KnownSources.of(process, setting.history, data.T2, data.T2 + duration)
+    is_local = setting.neighbourhood.usual is not None
     simulator = PlaceSimulator(
         process=process,
         known=known,
+        fitted=Predecessors.fitted(data, known.end) if is_local else None,
         neighbourhood=setting.neighbourhood,
         background=setting.background,
         omissions=Omissions.of(data, process),

@@ -7,9 +7,10 @@ import numpy as np
 from etaspy.models.observations import Observations
 from etaspy.models.simulated_events import NO_PARENT, Events
 from etaspy.models.spacetime.background import Background
-from etaspy.models.spacetime.neighbourhood import Neighbourhood, proximity
+from etaspy.models.spacetime.neighbourhood import Neighbourhood
 from etaspy.models.spacetime.process import SpaceTimeProcess
 from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.spacetime.simulation_proximity import Predecessors
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering
 from etaspy.models.temporal.simulation import Listing
@@ -54,6 +55,8 @@ class Cascade:
 
     Attributes
     ----------
+    fitted, simulated : Predecessors
+        The events that new ones may be near to. `fitted` is None if no kernel depends on that.
     ends : ndarray
         The time up to which each catalogue is exact. Later events may remain, to be left out.
     """
@@ -62,6 +65,7 @@ class Cascade:
         self,
         process: SpaceTimeProcess,
         known: KnownSources,
+        fitted: Predecessors | None,
         neighbourhood: Neighbourhood,
         background: Background,
         least: float,
@@ -70,6 +74,8 @@ class Cascade:
     ) -> None:
         self.process = process
         self.known = known
+        self.fitted = fitted
+        self.simulated = Predecessors.none(known.start, known.end)
         self.neighbourhood = neighbourhood
         self.background = background
         listing = Listing(process.law, process.scatter, least)
@@ -90,7 +96,6 @@ class Cascade:
             "ts": self.rng.uniform(start, end, len(x)),
             "x": x,
             "y": y,
-            "proximity": np.full(len(x), np.inf),
             "gen": np.full(len(x), BACKGROUND),
             "parent": none,
             "known_parent": none,
@@ -102,18 +107,31 @@ class Cascade:
         ts = known.sources.t[source]
         lags = kernels.lag_quantile(known.start - ts, known.end - ts, self.rng.random(len(ts)))
         dx, dy, near = draw_offsets(kernels, self.rng)
-        magnitudes = self.process.law.M0 + known.sources.excess[source]
         events = {
             "catalogue": catalogue,
             "ts": np.clip(ts + lags, known.start, known.end),  # the sum may round past an end
             "x": known.sources.x[source] + dx,
             "y": known.sources.y[source] + dy,
-            "proximity": proximity(lags, dx, dy, magnitudes),
             "gen": np.full(len(ts), OF_KNOWN_EVENT),
             "parent": np.full(len(ts), NO_PARENT, np.int32),
             "known_parent": known.sources.event[source].astype(np.int32),
         }
         return _select(events, near)
+
+    def _kernels(self, parents: Events) -> Triggering:
+        """Return the kernels of new events, which join the predecessors of those to come.
+
+        An event of a later generation may yet come before one of these, and is not seen by it.
+        """
+        catalogues = parents["catalogue"]
+        points = np.stack([parents["ts"], parents["x"], parents["y"]])
+        proximities = np.full(len(catalogues), np.inf)
+        if self.fitted is not None:
+            self.simulated = self.simulated.adding(catalogues, points, parents["magnitudes"])
+            self.simulated.lower(proximities, catalogues, points)
+            self.fitted.lower(proximities, 0, points)
+        sources = self.neighbourhood.sources(*points, parents["magnitudes"], proximities)
+        return self.process.triggering(sources, catalogues)
 
     def _daughters(self, parents: Events, factors: np.ndarray, first_row: int) -> Events:
         """Draw the next generation; `factors` multiply the productivities of the `parents`."""
@@ -121,8 +139,7 @@ class Cascade:
         fertile = np.flatnonzero((factors > 0) & (remaining > 0))
         remaining = remaining[fertile]
         draws = parents["catalogue"][fertile]
-        described = (parents[name][fertile] for name in ("ts", "x", "y", "magnitudes", "proximity"))
-        kernels = self.process.triggering(self.neighbourhood.sources(*described), draws)
+        kernels = self._kernels(_select(parents, fertile))
         expected = self.gain[draws] * factors[fertile] * kernels.daughters(0.0, remaining)
 
         # Of more daughters than a catalogue can hold, only the earliest are drawn.
@@ -138,7 +155,6 @@ class Cascade:
             "ts": np.minimum(parents["ts"][row] + lags, self.known.end),
             "x": parents["x"][row] + dx,
             "y": parents["y"][row] + dy,
-            "proximity": proximity(lags, dx, dy, parents["magnitudes"][row]),
             "gen": np.maximum(parents["gen"][row], BACKGROUND) + 1,
             "parent": (first_row + row).astype(np.int32),
             "known_parent": np.full(len(row), NO_PARENT, np.int32),
@@ -165,5 +181,4 @@ class Cascade:
             for catalogue in np.flatnonzero((born > 0) & (sizes >= self.limit)):
                 self._cut(generations, catalogue)
             newest = self._daughters(newest, factors, first_row)
-            del generations[-1]["proximity"]  # it has set the productivity, and is not listed
         return _concatenate(generations)

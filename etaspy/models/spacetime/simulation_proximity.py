@@ -1,0 +1,64 @@
+"""How near simulated events are to earlier ones, measured as it is for fitted events.
+
+The nearest is often a sibling or a bystander. Proximity to the parent alone would make events
+too isolated, and forecasts up to a fifth too low.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from etaspy.models.observations import Observations
+from etaspy.models.spacetime.neighbourhood import _MEMORY, _PROXIMITY_FLOOR
+from etaspy.models.spacetime.simulation_kernels import lower_proximities
+
+
+@dataclass(frozen=True)
+class Predecessors:
+    """Events of some catalogues, as rows t, x, y and ``10^-M``, by catalogue and then by time.
+
+    Attributes
+    ----------
+    keys : ndarray
+        The catalogue, plus the time since `start` as a share of `span`, which is below 1.
+    """
+
+    events: np.ndarray
+    keys: np.ndarray
+    start: float
+    span: float
+
+    @classmethod
+    def none(cls, start: float, end: float) -> "Predecessors":
+        """Return catalogues without events, for times from `start` to `end`."""
+        return cls(np.empty((4, 0)), np.empty(0), start, 2 * (end - start))
+
+    @classmethod
+    def fitted(cls, data: Observations, end: float) -> "Predecessors":
+        """Return the latest fitted events, as catalogue 0."""
+        assert data.places is not None
+        latest = slice(-_MEMORY, None)
+        points = np.stack([data.ts[latest], data.places.x[latest], data.places.y[latest]])
+        return cls.none(points[0, 0], end).adding(0, points, data.magnitudes[latest])
+
+    def _keys(self, catalogues: np.ndarray | int, ts: np.ndarray) -> np.ndarray:
+        return catalogues + (ts - self.start) / self.span
+
+    def adding(
+        self, catalogues: np.ndarray | int, points: np.ndarray, magnitudes: np.ndarray
+    ) -> "Predecessors":
+        """Return the catalogues with more events, whose `points` are rows t, x and y."""
+        keys = self._keys(catalogues, points[0])
+        order = np.argsort(keys)
+        places = np.searchsorted(self.keys, keys[order])
+        new = np.vstack([points, 10.0**-magnitudes])[:, order]
+        events = np.ascontiguousarray(np.insert(self.events, places, new, axis=1))
+        return Predecessors(
+            events, np.insert(self.keys, places, keys[order]), self.start, self.span
+        )
+
+    def lower(self, least: np.ndarray, catalogues: np.ndarray | int, points: np.ndarray) -> None:
+        """Lower each point's `least` proximity to that of any earlier event of its catalogue."""
+        ends = np.searchsorted(self.keys, self._keys(catalogues, points[0]))
+        firsts = np.maximum(np.searchsorted(self.keys, catalogues), ends - _MEMORY)
+        lower_proximities(points, self.events, firsts, ends, _PROXIMITY_FLOOR, least)
