@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from _fieldquake.checks import number
+from _fieldquake.checks import number, numbers
 from _fieldquake.warning import warn
 from etaspy.catalogue import zones
 from etaspy.catalogue.reading import read_catalogue
+from etaspy.catalogue.regions import Polygon
 from etaspy.catalogue.selection import DAY, Moment, select_events
 from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import timestamp
@@ -24,6 +25,7 @@ READING = ("dayfirst", "date_format", "timezone", "time_unit", "origin", "encodi
 REGION = ("lon", "lat", "depth", "radius", "keep_blasts")
 SELECTION = ("columns", "start", "end", "fit_start", "M0", "polygon", "around")
 _PLACES = ("lon", "lat", "polygon", "around", "radius")
+_WIDEST_HULL = 60.0  # degrees; events that span more come from several regions
 
 # So few magnitudes, spanning less than this, show no aftershock, and so no threshold.
 _FEW_EVENTS = 3
@@ -59,18 +61,25 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def _polygon(words: list[str]) -> str | np.ndarray:
+    """Return the name of a file, or corners."""
+    if len(words) == 1:
+        return words[0]
+    if len(words) % 2:
+        raise ValueError("--polygon needs a longitude and a latitude for each corner")
+    return numbers(words, "--polygon").reshape(-1, 2)
+
+
 def _region(options: Namespace) -> dict[str, Any]:
     region = given(options, *REGION)
     if options.polygon:
-        if len(options.polygon) % 2:
-            raise ValueError("--polygon needs a longitude and a latitude for each corner")
-        region["polygon"] = np.reshape(options.polygon, (-1, 2))
+        region["polygon"] = _polygon(options.polygon)
     if options.around:
         region["around"] = options.around[0] if len(options.around) == 1 else options.around
     return region
 
 
-def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -> np.ndarray:
+def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -> Polygon:
     """Return the region that the options of place mean, or else the one that `events` cover."""
     if places and places.keys() <= {"around", "radius"}:
         circled = select_events(events, end=end, **places)
@@ -82,12 +91,18 @@ def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -
         return zones.box(places["lon"], places["lat"])
     if places:
         raise ValueError("--space takes one region: --polygon, --around, or both --lon and --lat")
+    corners = zones.covered_ground(events)
+    if np.ptp(corners, axis=0).max() > _WIDEST_HULL:
+        raise ValueError(
+            "the events span too much of the Earth for one region; choose it with --polygon, "
+            "--around, or --lon and --lat"
+        )
     warn(
         "the region is the convex hull of the events and of the mainshock's aftershock zone; "
         "--polygon, --around, or --lon and --lat set another",
         DataWarning,
     )
-    return zones.covered_ground(events)
+    return corners
 
 
 def _select_places(options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Region | None]:

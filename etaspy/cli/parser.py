@@ -40,7 +40,9 @@ def _add_selection(command: argparse.ArgumentParser) -> None:
     add("--lon", nargs=2, type=float, metavar=("WEST", "EAST"))
     add("--lat", nargs=2, type=float, metavar=("SOUTH", "NORTH"))
     add("--depth", nargs=2, type=float, metavar=("TOP", "BOTTOM"), help="in km")
-    add("--polygon", nargs="+", type=float, metavar="LON LAT", help="its corners")
+    add(
+        "--polygon", nargs="+", metavar="LON LAT", help="its corners, or a GeoJSON, WKT or CSV file"
+    )
     add("--around", nargs="+", metavar="CENTRE", help="'mainshock', its date, or LON LAT")
     add("--radius", type=float, metavar="KM", help="default: by the mainshock's magnitude")
     add("--keep-blasts", action="store_true", default=None, help="and other sources")
@@ -123,7 +125,9 @@ def build_parser() -> argparse.ArgumentParser:
         ".pdf or .svg gives the map of the first horizon and magnitude, and .dat pyCSEP's grid",
     )
     forecast.add_argument(
-        "--catalogues", action="store_true", help="with --space, save those for pyCSEP instead"
+        "--catalogues",
+        action="store_true",
+        help="with --space, save the simulated events for pyCSEP",
     )
     _add_forecasting(forecast, [*bayesian, "mle"])
     _add_simulation(add_command("simulate", "Simulate a catalogue.", "the CSV (default: print it)"))

@@ -13,6 +13,7 @@ from scipy.special import logsumexp, ndtr
 from _fieldquake.names import checked_keywords
 from _fieldquake.threads import single_threaded_blas
 from etaspy.arguments import Table
+from etaspy.evaluation.printing import rounded_repr
 from etaspy.inference.results import Fit, as_fit
 from etaspy.magnitudes.completeness import Completeness
 from etaspy.models.model import Model
@@ -34,7 +35,7 @@ def draws_for_rates(fit: Fit, model: Model | None = None) -> np.ndarray:
     return fit.parameter_sets(_DRAWS_FOR_RATES, seed=0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Residuals:
     """Event times on the scale where a true model makes them a Poisson process of rate 1.
 
@@ -59,6 +60,8 @@ class Residuals:
     uniform_p_value: float
     correlation: float
     correlation_p_value: float
+
+    __repr__ = rounded_repr
 
     def plot(self) -> "ggplot":
         """Plot the residuals with their 95% bands.
@@ -116,7 +119,7 @@ def _lag_one_correlation(values: np.ndarray) -> float:
     return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class HeldOutScore:
     """Log-likelihoods per held-out event; higher is better.
 
@@ -138,6 +141,8 @@ class HeldOutScore:
     gain: float
     n: int
     spatial: float | None = None
+
+    __repr__ = rounded_repr
 
     @property
     def temporal(self) -> float:

@@ -10,6 +10,7 @@ from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
 from etaspy.arguments import Table
 from etaspy.errors import DataWarning
+from etaspy.evaluation.printing import rounded_repr
 from etaspy.forecasting.catalogues import Forecast
 from etaspy.forecasting.grid import Grid
 from etaspy.forecasting.maps import CELLS_ACROSS, NO_PLACES
@@ -21,7 +22,7 @@ _TIE = 1e-9  # statistics this close are equal, but were summed in another order
 _FINEST_STEP = 0.01  # no catalogue gives magnitudes more finely
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ForecastTest:
     """A CSEP test of a forecast against what happened.
 
@@ -42,6 +43,8 @@ class ForecastTest:
     delta2: float
     passed: bool
     distribution: np.ndarray = field(repr=False, compare=False)
+
+    __repr__ = rounded_repr
 
 
 def _observed(forecast: Forecast, observed: Table, least: float) -> pd.DataFrame:

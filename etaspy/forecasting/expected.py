@@ -114,11 +114,11 @@ def _daughters(
 def _daughters_of_known(
     known: KnownSources, process: SpaceTimeProcess, n: int, rng: np.random.Generator
 ) -> Points:
-    usual_ratios, _ = known.ratios(process)
-    draws = rng.permutation(evenly(usual_ratios, n, rng))
+    by_draw = known.ratios(process).mean @ known.totals
+    draws = rng.permutation(evenly(by_draw, n, rng))
     picked = evenly(known.usual, n, rng)
     kernels, ratios = known.under(process, picked, draws)
-    weights = known.total / n * ratios * usual_ratios.mean() / usual_ratios[draws]
+    weights = known.totals.sum() / n * ratios * by_draw.mean() / by_draw[draws]
     chosen = (known.sources.take(picked), kernels, draws)
     return _daughters(*chosen, weights, process.law.M0, (known.start, known.end), rng)
 
@@ -159,7 +159,7 @@ def _triggered(
     points = _background_points(setting.background, process, start, end, _PARENTS, rng)
     simulator = catalogue_simulator(process, setting, duration, process.law.M0, None)
     known = simulator.known
-    if known.total:
+    if len(known.sources):
         first = _daughters_of_known(known, process, n, rng)
         yield first
         points = Points(*map(np.concatenate, zip(points, first, strict=True)))

@@ -1,17 +1,20 @@
 """Maps of a region with its events, a scale, and a value in each cell. Nothing is downloaded."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
@@ -27,6 +30,7 @@ _MARGIN = 0.04  # of the longer side, about the region
 _MAP_SIDE = 5.6
 _LEAST_SIDE = 2.6
 _ROOM = (2.2, 1.7)
+_COLOUR_BAR = (1.03, 0.0, 0.04, 1.0)  # left, bottom, width and height, as shares of the map's
 _SCALE_SHARE = 0.2  # of the map's width
 _DECADES = 4  # colours span no more, so that the busy part of the map has many of them
 _MOST_RESIDUAL = 4.0  # standard deviations; a true model gives none beyond
@@ -37,6 +41,16 @@ _EVENTS_ALONE = 20_000
 _WIDTHS = (2.5, 15.0)
 _FEW_EVENTS = 30  # so few are drawn as wide as may be, and filled, to show on any colour
 _FILL_OPACITY = 0.6
+_LINE_WIDTH = 0.7
+_RIM_WIDTH = 1.6
+_STAR: dict[str, Any] = {  # marks the largest event
+    "marker": "*",
+    "markersize": 14,
+    "markerfacecolor": "white",
+    "markeredgecolor": _INK,
+    "linestyle": "",
+    "zorder": 4,
+}
 _LEAST_SPAN = 3.0  # magnitudes over which those widths are spread
 
 
@@ -92,10 +106,15 @@ class Map:
 
         km_per_unit = KM_PER_DEGREE * shortening if geographic else 1.0
         km = round_size(_SCALE_SHARE * np.ptp(ax.get_xlim()) * km_per_unit)
-        scale = AnchoredSizeBar(ax.transData, km / km_per_unit, f"{km:g} km", "lower left", sep=3)
+        bar = (km / km_per_unit, f"{km:g} km")
+        scale = AnchoredSizeBar(ax.transData, *bar, "lower left", pad=0.3, borderpad=2, sep=3)
         scale.patch.set(alpha=0.8, linewidth=0)
         ax.add_artist(scale)
         return cls(ax.figure.figure, ax, geographic)
+
+    @property
+    def has_cells(self) -> bool:
+        return any(isinstance(each, QuadMesh) for each in self.ax.collections)
 
     def outline(self, outline: shapely.Geometry) -> PathPatch:
         """Draw the boundary of a region."""
@@ -125,18 +144,27 @@ class Map:
             share = (magnitude - (greatest - span if few else least)) / span
             return _WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** share
 
-        circles = {"facecolors": fill, "edgecolors": _EVENTS_COLOUR, "linewidths": 0.6}
-        self.ax.scatter(lon[shown], lat[shown], width(magnitudes[shown]) ** 2, zorder=3, **circles)
-        keyed = np.unique(np.linspace(least, greatest, 3).round(1))
-        key = {"marker": "o", "linestyle": "", "fillstyle": "none", "color": _EVENTS_COLOUR}
+        # A pale rim keeps a dark circle in sight on a dark cell.
+        rim = [withStroke(linewidth=_RIM_WIDTH, foreground="white")] if self.has_cells else []
+        circles = {"facecolors": fill, "edgecolors": _EVENTS_COLOUR, "linewidths": _LINE_WIDTH}
+        sizes = width(magnitudes[shown]) ** 2
+        self.ax.scatter(lon[shown], lat[shown], sizes, zorder=3, path_effects=rim, **circles)
+        (star,) = self.ax.plot(lon[shown[0]], lat[shown[0]], **_STAR)
+        keyed = np.unique(np.linspace(least, greatest, 3)[: 2 * (len(shown) > 1)].round(1))
+        key: dict[str, Any] = {
+            "marker": "o",
+            "linestyle": "",
+            "fillstyle": "none",
+            "color": _EVENTS_COLOUR,
+        }
         self.ax.legend(
-            [Line2D([], [], markersize=size, markeredgewidth=0.6, **key) for size in width(keyed)],
-            [f"M{magnitude:g}" for magnitude in keyed],
+            [*(Line2D([], [], markersize=size, **key) for size in width(keyed)), star],
+            [*(f"M{magnitude:g}" for magnitude in keyed), f"M{round(greatest, 1):g}"],
             title=caption,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             borderaxespad=2.0 if self.geographic else 3.5,
-            ncols=len(keyed),
+            ncols=len(keyed) + 1,
             frameon=False,
         )
 
@@ -156,7 +184,7 @@ def _cells_map(
     mesh.set(clip_path=chart.outline(grid.region.outline), rasterized=True)
     below, above = values.min() < norm.vmin, values.max() > norm.vmax
     extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
-    bar = chart.figure.colorbar(mesh, ax=chart.ax, label=label, extend=extend)
+    bar = chart.figure.colorbar(mesh, chart.ax.inset_axes(_COLOUR_BAR), label=label, extend=extend)
     if isinstance(norm, LogNorm):
         bar.locator = LogLocator(subs=(1, 3) if norm.vmax < 1000 * norm.vmin else (1,))
         bar.formatter = FuncFormatter(lambda value, _: f"{value:g}")
@@ -185,7 +213,7 @@ def forecast_figure(
     if what == "probability":
         quantity = "Chance (%) of at least one event"
         values = 100 * values
-    label = f"{quantity} in a cell of {grid.size_in_words()}"
+    label = f"{quantity}\nin a cell of {grid.size_in_words()}"
     chart = _cells_map(grid, values, _rate_colours(values, grid), label, title, ax)
     chart.events(events, caption, _EVENTS_OVER_CELLS)
     return chart.figure

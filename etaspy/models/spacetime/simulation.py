@@ -84,7 +84,7 @@ class PlaceSimulator:
     def first_generations(self, ratios: np.ndarray) -> np.ndarray:
         """Return each draw's expected background events and daughters of known ones."""
         background = self.process.mu * (self.known.end - self.known.start)
-        return self._listing.gain[:, 0] * (background + ratios * self.known.total)
+        return self._listing.gain[:, 0] * (background + ratios @ self.known.totals)
 
     def expected_sizes(self, ratios: np.ndarray) -> np.ndarray:
         """Return about as many events as each draw's catalogue will have, or more."""
@@ -181,7 +181,9 @@ def catalogue_simulator(
 ) -> PlaceSimulator:
     """Prepare to list the events from magnitude `least` in the `duration` after the data."""
     data = setting.data
-    known = KnownSources.of(process, setting.history, data.T2, data.T2 + duration)
+    known = KnownSources.of(
+        process, setting.history, setting.background.region, data.T2, data.T2 + duration
+    )
     is_local = setting.neighbourhood.usual is not None
     simulator = PlaceSimulator(
         process=process,
@@ -197,7 +199,7 @@ def catalogue_simulator(
     )
     if max_events is None:
         some = simulator.take(np.arange(min(len(process), DRAWS_FOR_LIMIT)))
-        first_generations = some.first_generations(known.ratios(some.process)[0])
+        first_generations = some.first_generations(known.ratios(some.process).mean)
         max_events = int(min(runaway_size(first_generations), MAX_EVENTS))
     return replace(simulator, max_events=whole(max_events, "max_events", most=MAX_EVENTS))
 

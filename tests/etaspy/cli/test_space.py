@@ -22,6 +22,7 @@ def catalogue(tmp_path, monkeypatch, placed_events):
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(events["ts"], "D")
     table = events[["magnitudes", "lon", "lat"]].assign(time=dates)
     table.to_csv("events.csv", index=False)
+    pd.DataFrame(CORNERS, columns=["lon", "lat"]).to_csv("corners.csv", index=False)
     return table
 
 
@@ -34,6 +35,7 @@ def catalogue(tmp_path, monkeypatch, placed_events):
             lambda e: e.eval("abs(lon) > 179.5 and -21 < lat < -20"),
         ),
         ("--around 180 -20 --radius 70", lambda e: distance_km(e["lon"], e["lat"], 180, -20) < 70),
+        ("--polygon corners.csv", lambda e: REGION.contains(e["lon"], e["lat"])),
         ("", lambda e: np.ones(len(e), bool)),
     ],
 )
@@ -85,6 +87,7 @@ def test_the_report_has_its_maps(true_fit, tmp_path):
         ("fit events.csv --space --polygon 179 -21 180 -19 180 -21 179 -19", "crosses itself"),
         ("fit events.csv --space --method inlabru", "has no space"),
         ("fit gaps.csv --space", "1 event(s) lack lon or lat, the first at 2020-"),
+        ("fit world.csv --space", "span too much of the Earth"),
         ("fit bare.csv --space", "needs longitudes and latitudes"),
         ("forecast events.csv -o map.png", "need --space"),
         ("forecast events.csv --space --cell 1", "--cell is that of a map"),
@@ -100,6 +103,7 @@ def test_errors_name_the_cause(line, message, catalogue, true_fit, calm_fit, cap
         "gaps.csv", index=False
     )
     catalogue[["time", "magnitudes"]].to_csv("bare.csv", index=False)
+    catalogue.assign(lon=np.linspace(-170, 170, len(catalogue))).to_csv("world.csv", index=False)
     true_fit.save("fit.npz")
     calm_fit.save("temporal.npz")
     assert run(line) == 1

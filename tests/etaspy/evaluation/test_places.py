@@ -131,3 +131,16 @@ def test_a_temporal_backtest_sees_new_events_between_its_fits(calm_events):
     events = pd.concat([calm_events, shock])
     medians = etaspy.backtest(events, 2.5, 0, 500, 3, refit=3, ess=50, seed=1).table["median"]
     assert medians[2] > 10 * max(medians[0], medians[1], 1)
+
+
+def test_the_users_own_rows_come_back(placed_events):
+    events = placed_events.query("ts <= 100").sample(frac=1, random_state=1).rename("ev{}".format)
+    fit = placed.held_at(placed.plain_fit(events, 100), TRUE)
+    plain = etaspy.likely_parents(fit).iloc[1:]
+    own = etaspy.likely_parents(fit, events).iloc[1:]
+    assert own["east"].equals(events["east"][own.index])
+    assert own["parent"].tolist() == events.index[plain["parent"]].tolist()
+    kept = etaspy.decluster(fit, events, seed=1)
+    assert kept.index.tolist() == events.index[etaspy.decluster(fit, seed=1).index].tolist()
+    with pytest.raises(ValueError, match="the table that was fitted"):
+        etaspy.decluster(fit, events.sort_values("ts"))

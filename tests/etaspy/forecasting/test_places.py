@@ -159,3 +159,35 @@ def test_an_advanced_fit_forecasts_as_one_given_the_same_events(true_fit, placed
         etaspy.advance(true_fit, placed_events.query("ts > 500"), 600)
     with pytest.raises(ValueError, match="at least 500"):
         etaspy.advance(true_fit, placed_events, 400)
+
+
+def test_a_great_distant_event_leaves_the_local_counts_alone(true_fit, placed_events):
+    """Its daughters outnumber all others, and differ ten thousandfold between the two draws."""
+    local = pd.DataFrame({"ts": [499.9], "magnitudes": 4.9, "lon": 179.5, "lat": -20.0})
+    distant = local.assign(magnitudes=8.5, lon=150.0)
+    theta = TRUE | {"mu": 1e-9, "q": 3.0}
+    counts = []
+    for shocks in [local], [local, distant]:
+        fit = etaspy.advance(true_fit, pd.concat([placed_events, *shocks]), 500, clean=False)
+        fit = held_at(fit, theta | {"K": 0.02, "alpha": 2.4}, theta | {"K": 5, "alpha": 0.2})
+        counts.append(etaspy.forecast(fit, 1, 2000, Mmax=MMAX, seed=len(shocks)).counts)
+    assert stats.ks_2samp(*counts).pvalue > 0.001
+
+
+def test_the_likelihood_expects_as_many_events_as_are_simulated(placed_fit):
+    """Here productivity depends on the nearest earlier event, which is seldom just the parent."""
+    values = dict(zip(placed_fit.model.names, placed_fit.model.anchor, strict=True))
+    values |= {"G": 30, "mu": 3, "K_isolated": -6, "K_sparse": 0, "K_flat": 5, "K": 1}
+    fit = held_at(placed_fit, values)
+    theta = fit.parameter_sets(1)
+    theta[:, 1] *= 0.95 / fit.model.branching_ratio(theta, 365)
+    simulator = fit.model.catalogue_simulator(theta, 300, M0, 10, None).everywhere()
+    past = fit.data.frame()
+    totals = np.zeros(2)
+    for rng in np.random.default_rng(1).spawn(4):
+        events = next(simulator.run(rng)).events
+        # Large events have a random productivity, so the test stops at the first of the largest.
+        end = np.min(events["ts"][events["magnitudes"] > 6.5].to_numpy(), initial=500)
+        model = fit.model_on(pd.concat([past, events[past.columns]]), 200, end)
+        totals += model.data.n_scored, model.intensity(theta[0]).integral
+    assert totals[0] == pytest.approx(totals[1], abs=4 * totals[1] ** 0.5)

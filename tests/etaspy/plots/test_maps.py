@@ -39,6 +39,8 @@ def assert_circles_are(ax, events):
     circles = only(ax, PathCollection)
     events = events.sort_values("magnitudes", ascending=False)
     assert_allclose(circles.get_offsets(), np.column_stack([events["lon"] % 360, events["lat"]]))
+    (star,) = ax.lines
+    assert_allclose(star.get_xydata(), circles.get_offsets()[:1])
     assert (np.diff(circles.get_sizes()) < 0).all()
 
 
@@ -49,9 +51,10 @@ def mapped(true_fit):
 
 def test_a_forecast_map_across_180_degrees(mapped, placed_events):
     figure = mapped.plot(observed=placed_events)
-    ax, bar = figure.axes
+    (ax,) = figure.axes
+    (bar,) = ax.child_axes
     assert_cells_hold(ax, mapped.table, 100 * mapped.table["probability"])
-    assert bar.get_ylabel() == "Chance (%) of at least one event in a cell of 0.2°"
+    assert bar.get_ylabel() == "Chance (%) of at least one event\nin a cell of 0.2°"
     assert ax.get_title() == "Magnitude 3 or more\nin 20 days from 2021-05-15 00:00:00 UTC"
     came = placed_events.query("500 < ts <= 520")
     assert_circles_are(ax, came[REGION.contains(came["lon"], came["lat"])])
