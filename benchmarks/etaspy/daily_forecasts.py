@@ -19,7 +19,8 @@ from csep.core.catalogs import CSEPCatalog
 
 import etaspy
 from _fieldquake.progress import progress
-from benchmarks.etaspy.regional_catalogues import SPLITS, load
+from benchmarks.case import SHARED
+from tests.etaspy.regional import SPLITS, load
 
 NAME = "ComCat"
 LEVEL = 0.05
@@ -45,7 +46,7 @@ def _quantiles(path: Path, observed: CSEPCatalog) -> dict[str, float]:
 
 def daily_tests(fit: etaspy.Fit, year: int, n_cat: int, folder: Path) -> pd.DataFrame:
     """Forecast each day of `year` from the events before it."""
-    events = load(NAME).events
+    events = load(SHARED, NAME).events
     etaspy.forecast_map(fit, cell=CELL, n_cat=1, seed=0).to_csep(folder / "rates.dat")
     region = csep.load_gridded_forecast(str(folder / "rates.dat")).region
     days = pd.date_range(f"{year}-01-01", f"{year}-12-31")
@@ -76,7 +77,7 @@ def main() -> None:
     parser.add_argument("--n-cat", type=int, default=1000)
     options = parser.parse_args()
     warnings.simplefilter("ignore", etaspy.EtasWarning)
-    events, region, M0, T1, T2, _ = load(NAME)
+    events, region, M0, T1, T2, _ = load(SHARED, NAME)
     fit = etaspy.Spatiotemporal_ETAS(
         events, M0, T1, T2, region, origin=SPLITS[NAME].dates[0], seed=1
     )

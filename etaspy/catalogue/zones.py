@@ -13,6 +13,14 @@ from etaspy.catalogue.selection import MAINSHOCK, Moment, select_events
 
 _CIRCLE_CORNERS = 72  # the polygon then has all but 0.13% of the circle's area
 _DECIMALS = 4  # of a degree: about ten metres
+# An event is a stray if it is this many times further from the middle than this share of them.
+_STRAY_FACTOR = 3.0
+_BULK = 0.9
+_MARGIN_KM = 15.0  # about the error of a poor epicentre, and the length of an M6's rupture
+_WIDEST_KM = 3500.0  # from the middle; events that spread further come from several regions
+# The hull is simplified to within the first. Edges are straight in degrees, so long ones are cut.
+_OUTLINE_KM = 0.5
+_LONGEST_EDGE_KM = 200.0
 
 
 def without_jump(lon: np.ndarray) -> np.ndarray:
@@ -45,16 +53,26 @@ def box(lon: tuple[float, float], lat: tuple[float, float]) -> np.ndarray:
 
 
 def covered_ground(events: pd.DataFrame) -> np.ndarray:
-    """Return the corners of the convex hull of selected `events` and their mainshock's zone."""
+    """Return the corners of the convex hull of selected `events` and their mainshock's zone.
+
+    Strays far from the bulk are left outside, and a margin leaves room for aftershocks.
+    """
     import shapely
 
     lon, lat = (finite_column(events, name, "the catalogue") for name in ("lon", "lat"))
-    lon = without_jump(lon)
-    magnitudes = events["magnitudes"].to_numpy(float)
-    main = mainshock_index(events.attrs["T2"] - events["ts"].to_numpy(float), magnitudes)
-    zone = circle(lon[main], lat[main], float(aftershock_radius_km(magnitudes[main])))
-    hull = shapely.multipoints(np.vstack([np.column_stack([lon, lat]), zone])).convex_hull
-    return shapely.get_coordinates(hull)[:-1]
+    plane = EqualArea(float(np.median(without_jump(lon))), float(np.median(lat)))
+    places = np.column_stack(plane.to_km(lon, lat))
+    distances = np.hypot(*places.T)
+    reach = _STRAY_FACTOR * np.quantile(distances, _BULK, method="lower") + _MARGIN_KM
+    bulk = np.flatnonzero(distances <= reach)
+    if distances[bulk].max() > _WIDEST_KM:
+        raise ValueError("the events span too much of the Earth to make one region; give a region")
+    magnitudes = events["magnitudes"].to_numpy(float)[bulk]
+    main = mainshock_index(events.attrs["T2"] - events["ts"].to_numpy(float)[bulk], magnitudes)
+    zone = shapely.Point(places[bulk[main]]).buffer(float(aftershock_radius_km(magnitudes[main])))
+    hull = shapely.multipoints(places[bulk]).convex_hull.buffer(_MARGIN_KM).union(zone).convex_hull
+    corners = shapely.get_coordinates(hull.simplify(_OUTLINE_KM).segmentize(_LONGEST_EDGE_KM))
+    return np.column_stack(plane.from_km(*corners[:-1].T)).round(_DECIMALS)
 
 
 @checked_keywords

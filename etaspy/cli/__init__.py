@@ -15,6 +15,7 @@ _SPECIAL_OPTIONS = {
     "completeness=None": "--completeness constant",
     "around=(lon, lat)": "--around LON LAT",
     "link_functions": "--settings",
+    "give a region": "choose it with --polygon, --around, or --lon and --lat",
     "max_events": "--max-events",
     "fit with Spatiotemporal_ETAS": "fit with --space",
 }

@@ -25,7 +25,6 @@ READING = ("dayfirst", "date_format", "timezone", "time_unit", "origin", "encodi
 REGION = ("lon", "lat", "depth", "radius", "keep_blasts")
 SELECTION = ("columns", "start", "end", "fit_start", "M0", "polygon", "around")
 _PLACES = ("lon", "lat", "polygon", "around", "radius")
-_WIDEST_HULL = 60.0  # degrees; events that span more come from several regions
 
 # So few magnitudes, spanning less than this, show no aftershock, and so no threshold.
 _FEW_EVENTS = 3
@@ -92,13 +91,8 @@ def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -
     if places:
         raise ValueError("--space takes one region: --polygon, --around, or both --lon and --lat")
     corners = zones.covered_ground(events)
-    if np.ptp(corners, axis=0).max() > _WIDEST_HULL:
-        raise ValueError(
-            "the events span too much of the Earth for one region; choose it with --polygon, "
-            "--around, or --lon and --lat"
-        )
     warn(
-        "the region is the convex hull of the events and of the mainshock's aftershock zone; "
+        "the region is drawn about the bulk of the events and the mainshock's aftershock zone; "
         "--polygon, --around, or --lon and --lat set another",
         DataWarning,
     )

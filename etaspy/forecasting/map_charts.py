@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from etaspy.catalogue.projection import KM_PER_DEGREE
@@ -26,9 +26,10 @@ _INK = "#1c2530"
 _EVENTS_COLOUR = "#08306b"
 _RATE_COLOURS = "YlOrRd"
 _MARGIN = 0.04  # of the longer side, about the region
-# In inches: the longer side of the map, its least side, and the room for what stands about it.
+_NARROWEST = 0.5  # of the longer side, which leaves room for the labels and the scale
+_TICKS = 6  # at most, along the longer side
+# In inches: the longer side of the map, and the room for what stands about it.
 _MAP_SIDE = 5.6
-_LEAST_SIDE = 2.6
 _ROOM = (2.2, 1.7)
 _COLOUR_BAR = (1.03, 0.0, 0.04, 1.0)  # left, bottom, width and height, as shares of the map's
 _SCALE_SHARE = 0.2  # of the map's width
@@ -89,15 +90,17 @@ class Map:
         west, south, east, north = bounds
         shortening = np.cos(np.radians((south + north) / 2)) if geographic else 1.0
         sides = np.array([(east - west) * shortening, north - south])
-        margin = _MARGIN * sides.max()
+        shown = np.maximum(sides, _NARROWEST * sides.max()) + 2 * _MARGIN * sides.max()
+        margins = (shown - sides) / 2 / [shortening, 1]
         if ax is None:
-            size = np.maximum(_MAP_SIDE * sides / sides.max(), _LEAST_SIDE) + _ROOM
+            size = _MAP_SIDE * shown / shown.max() + _ROOM
             _, ax = plt.subplots(figsize=size, layout="compressed")
-        ax.set_xlim(west - margin / shortening, east + margin / shortening)
-        ax.set_ylim(south - margin, north + margin)
+        ax.set_xlim(west - margins[0], east + margins[0])
+        ax.set_ylim(south - margins[1], north + margins[1])
         ax.set_aspect(1 / shortening)
         ax.set_title(title, fontsize="medium")
-        ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
+        for axis, side in zip((ax.xaxis, ax.yaxis), shown / shown.max(), strict=True):
+            axis.set_major_locator(MaxNLocator(round(_TICKS * side), steps=[1, 2, 5, 10]))
         if geographic:
             ax.xaxis.set_major_formatter(FuncFormatter(_longitude))
             ax.yaxis.set_major_formatter(FuncFormatter(_latitude))

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
+from etaspy.catalogue.regions import TURN, east_of
+from etaspy.catalogue.study_region import Region
 from etaspy.forecasting.table import EXTRAPOLATED, RUNAWAY
 from etaspy.models.observations import Observations
 
@@ -24,11 +27,23 @@ def chance(probability: float) -> str:
     return f"{100 * probability:.2g}%"
 
 
-def region_in_words(data: Observations) -> str:
-    """Say where a fit's events were selected and what region it has; empty if neither is known."""
+def _extent_in_words(region: Region) -> str:
+    west, south, east, north = region.outline.bounds
+    if region.geographic:
+        west, east = east_of(np.array([west, east]), -TURN / 2)
+    first, second = region.columns
+    return (
+        f"{region.area:,.0f} km² between {first} {west:.5g} and {east:.5g}, {second} {south:.5g} "
+        f"and {north:.5g}"
+    )
+
+
+def region_in_words(data: Observations, corners: bool = False) -> str:
+    """Say where a fit's events were selected and how far its region reaches; empty if unknown."""
     places = [data.provenance.get("region", "")]
     if data.places is not None:
-        places.append(data.places.region.in_words())
+        region = data.places.region
+        places += [_extent_in_words(region), region.in_words() if corners else ""]
     return "; ".join(filter(None, places))
 
 

@@ -139,7 +139,7 @@ def _page(
         images=images,
         software=narrative.software(),
         provenance=provenance,
-        region=region_in_words(replace(fit.data, provenance=provenance)),
+        region=region_in_words(replace(fit.data, provenance=provenance), corners=True),
     )
 
 

@@ -44,30 +44,31 @@ def earlier_neighbours(
 
 
 @kernel(fastmath={"nnan", "nsz", "reassoc"})
-def least_proximity(
-    t: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    scale: np.ndarray,
-    floor: float,
+def lower_proximities(
+    points: np.ndarray,
+    events: np.ndarray,
+    firsts: np.ndarray,
     ends: np.ndarray,
-    first: int,
-    memory: int,
-) -> np.ndarray:
-    """Return the least ``lag (r² scale + floor)`` over the candidates of `earlier_neighbours`."""
-    least = np.full(len(ends), np.inf)
-    for i in range(len(ends)):
-        now, east, north = t[first + i], x[first + i], y[first + i]
-        oldest = max(ends[i] - memory, 0)
-        for end in range(ends[i], oldest, -_BLOCK):
-            if (now - t[end - 1]) * floor > least[i]:
+    floor: float,
+    least: np.ndarray,
+) -> None:
+    """Lower each point's `least` to any ``lag (r² scale + floor)`` from its earlier events.
+
+    `points` has the rows t, x and y, and `events` also scale. Those of point i are in order of
+    time, from ``firsts[i]`` to before ``ends[i]``.
+    """
+    t, x, y, scale = events[0], events[1], events[2], events[3]
+    for i in range(len(least)):
+        now, east, north = points[0, i], points[1, i], points[2, i]
+        best = least[i]
+        for end in range(ends[i], firsts[i], -_BLOCK):
+            if (now - t[end - 1]) * floor > best:
                 break
-            best = least[i]
-            for j in range(np.uint64(max(end - _BLOCK, oldest)), np.uint64(end)):
+            # Unsigned indices cannot wrap round, which lets the loop vectorise.
+            for j in range(np.uint64(max(end - _BLOCK, firsts[i])), np.uint64(end)):
                 square = (x[j] - east) ** 2 + (y[j] - north) ** 2
                 best = min(best, (now - t[j]) * (square * scale[j] + floor))
-            least[i] = best
-    return least
+        least[i] = best
 
 
 @kernel

@@ -14,7 +14,7 @@ from etaspy.models.observations import Observations
 from etaspy.models.spacetime.geometry_kernels import (
     cell_centres,
     earlier_neighbours,
-    least_proximity,
+    lower_proximities,
     z_order,
 )
 from etaspy.models.spacetime.sources import N_FEATURES, Sources
@@ -31,8 +31,8 @@ _FAR_DIRECTION = slice(4, 6)
 
 # In California, aftershocks and background events part near this proximity at every magnitude.
 _HALF_ISOLATED = 5.5e-4
-_PROXIMITY_FLOOR = 1e-5  # no event is nearer than 10 km to an M7, or 100 m to an M3
-_MEMORY = 30_000  # neighbours come from so many latest events, which bounds the work for each
+PROXIMITY_FLOOR = 1e-5  # no event is nearer than 10 km to an M7, or 100 m to an M3
+MEMORY = 30_000  # neighbours come from so many latest events, which bounds the work for each
 _LEAST_SQUARE = 1e-6  # km²: neighbours within a metre are no nearer than that
 _WIDEST_SPARSENESS = 4.0  # a log distance, beyond which nothing is extrapolated
 _EVENTS_AT_ONCE = 20_000
@@ -48,7 +48,7 @@ def proximity(lag: np.ndarray, dx: np.ndarray, dy: np.ndarray, magnitude: np.nda
 
     It is small for that event's aftershocks (Zaliapin and Ben-Zion, 2013).
     """
-    return lag * ((dx * dx + dy * dy) * 10.0**-magnitude + _PROXIMITY_FLOOR)
+    return lag * ((dx * dx + dy * dy) * 10.0**-magnitude + PROXIMITY_FLOOR)
 
 
 def _isolation(proximities: np.ndarray) -> np.ndarray:
@@ -91,14 +91,17 @@ def _raw_features(events: np.ndarray, start: int) -> list[np.ndarray]:
     """Describe each event from `start` on by the events before it, in parts."""
     ts, x, y, magnitudes = events.T.copy()
     n_earlier: np.ndarray = np.asarray(np.searchsorted(ts, ts))
-    marks = (ts, x, y, 10.0**-magnitudes, _PROXIMITY_FLOOR)
+    marks = np.stack([ts, x, y, 10.0**-magnitudes])
     parts = []
     for first in range(start, len(x), _EVENTS_AT_ONCE):
         part = slice(first, first + _EVENTS_AT_ONCE)
-        nearest = earlier_neighbours(x, y, n_earlier[part], first, FAR, _MEMORY)
-        n_known = np.minimum(n_earlier[part], _MEMORY)
+        nearest = earlier_neighbours(x, y, n_earlier[part], first, FAR, MEMORY)
+        n_known = np.minimum(n_earlier[part], MEMORY)
         raw = _describe(x[nearest] - x[part, None], y[nearest] - y[part, None], n_known)
-        raw[:, _ISOLATION] = _isolation(least_proximity(*marks, n_earlier[part], first, _MEMORY))
+        least = np.full(len(raw), np.inf)
+        candidates = (n_earlier[part] - n_known, n_earlier[part])
+        lower_proximities(marks[:3, part].copy(), marks, *candidates, PROXIMITY_FLOOR, least)
+        raw[:, _ISOLATION] = _isolation(least)
         parts.append(raw)
     return parts
 
@@ -144,7 +147,7 @@ class Neighbourhood:
     def of(cls, data: Observations, surroundings: Surroundings | None) -> "Neighbourhood":
         """Remember the end of `data`."""
         usual = surroundings.usual if surroundings else None
-        return cls(_events(data)[-_MEMORY:, 1:3], usual, data.law.M0)
+        return cls(_events(data)[-MEMORY:, 1:3], usual, data.law.M0)
 
     @cached_property
     def _tree(self) -> Any:

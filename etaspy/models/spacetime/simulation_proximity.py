@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from etaspy.models.observations import Observations
-from etaspy.models.spacetime.neighbourhood import _MEMORY, _PROXIMITY_FLOOR
-from etaspy.models.spacetime.simulation_kernels import lower_proximities
+from etaspy.models.spacetime.geometry_kernels import lower_proximities
+from etaspy.models.spacetime.neighbourhood import MEMORY, PROXIMITY_FLOOR
 
 _FITTED = 2000  # fitted events to compare with; all of them move a forecast by under 1%
 
@@ -39,7 +39,7 @@ class Predecessors:
     def fitted(cls, data: Observations, end: float) -> "Predecessors":
         """Return the fitted events that are likeliest to be nearest, as catalogue 0."""
         assert data.places is not None
-        latest = np.arange(len(data.ts))[-_MEMORY:]
+        latest = np.arange(len(data.ts))[-MEMORY:]
         # The ground on which an event is the nearest grows as 10^M over its age.
         ages = (data.T2 - data.ts[latest]) * 10.0 ** -data.magnitudes[latest]
         kept = latest[np.argsort(ages, kind="stable")[:_FITTED]]
@@ -65,5 +65,5 @@ class Predecessors:
     def lower(self, least: np.ndarray, catalogues: np.ndarray | int, points: np.ndarray) -> None:
         """Lower each point's `least` proximity to that of any earlier event of its catalogue."""
         ends = np.searchsorted(self.keys, self._keys(catalogues, points[0]))
-        firsts = np.maximum(np.searchsorted(self.keys, catalogues), ends - _MEMORY)
-        lower_proximities(points, self.events, firsts, ends, _PROXIMITY_FLOOR, least)
+        firsts = np.maximum(np.searchsorted(self.keys, catalogues), ends - MEMORY)
+        lower_proximities(points, self.events, firsts, ends, PROXIMITY_FLOOR, least)

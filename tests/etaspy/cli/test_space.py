@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 import etaspy
 from etaspy.catalogue.regions import distance_km
@@ -36,7 +37,6 @@ def catalogue(tmp_path, monkeypatch, placed_events):
         ),
         ("--around 180 -20 --radius 70", lambda e: distance_km(e["lon"], e["lat"], 180, -20) < 70),
         ("--polygon corners.csv", lambda e: REGION.contains(e["lon"], e["lat"])),
-        ("", lambda e: np.ones(len(e), bool)),
     ],
 )
 def test_the_options_of_place_give_the_region_and_the_rest_triggers(catalogue, place, inside):
@@ -46,12 +46,25 @@ def test_the_options_of_place_give_the_region_and_the_rest_triggers(catalogue, p
     assert data.inside.tolist() == np.asarray(inside(catalogue.sort_values("time"))).tolist()
 
 
+def test_the_default_region_holds_the_bulk_with_a_margin_and_no_stray(catalogue):
+    strays = catalogue.head(2).assign(
+        lon=0.0, lat=0.0, time=pd.Timestamp("2020-02-02"), magnitudes=[3.1, 4]
+    )
+    pd.concat([catalogue, strays]).to_csv("events.csv", index=False)
+    assert run(f"fit events.csv {PLAIN} -o fit.npz") == 0
+    places = etaspy.load_fit("fit.npz").data.places
+    assert places.inside[REGION.contains(places.lon, places.lat)].all()
+    assert not places.inside[places.lat == 0].any()
+    inner = shapely.points(places.x[places.inside], places.y[places.inside])
+    assert 14 < shapely.distance(places.region.shape.boundary, inner).min() < 16
+
+
 def test_a_saved_fit_gives_the_map_both_csep_files_and_a_catalogue(true_fit, tmp_path, capsys):
     true_fit.save("fit.npz")
     fit = etaspy.load_fit("fit.npz")
     command = "forecast fit.npz --horizons 7 2 --magnitudes 3.5 4 --n-cat 50 --seed 1"
     assert run(f"{command} --cell 0.5 -o rates.dat") == 0
-    assert "Region: the polygon with (lon, lat) corners (179, -21)" in capsys.readouterr().out
+    assert "km² between lon 179 and -179, lat -21 and -19" in capsys.readouterr().out
     etaspy.forecast_map(fit, 2, 3.5, 0.5, 50, seed=1).to_csep("rates_here.dat")
     assert run(f"{command} --catalogues -o listed.csv") == 0
     etaspy.forecast(fit, 2, 50, seed=1).above(3.5).to_csep("listed_here.csv")

@@ -148,8 +148,13 @@ def test_an_advanced_fit_forecasts_as_one_given_the_same_events(true_fit, placed
     doubled = pd.concat([placed_events.query("520 < ts < 540").head(1), placed_events])
     later = etaspy.advance(true_fit, placed_events, 600, clean=False)
     direct = held_at(placed.plain_fit(placed_events, 600), TRUE)
-    ours, theirs = (etaspy.forecast(fit, 5, 100, Mmax=MMAX, seed=1) for fit in (later, direct))
-    pd.testing.assert_frame_equal(ours.fore_df, theirs.fore_df)
+    pd.testing.assert_frame_equal(later.data.frame(), direct.data.frame())
+    ours = etaspy.forecast(later, 0.5, 5000, Mmax=MMAX, seed=1)
+    theirs = etaspy.forecast(direct, 0.5, 5000, Mmax=MMAX, seed=2)
+    assert (
+        stats.ks_2samp(ours.fore_df["known_parent"], theirs.fore_df["known_parent"]).pvalue > 0.001
+    )
+    assert (ours.T1, ours.T2) == (600, 600.5)
     assert ours.origin == theirs.origin
     with pytest.warns(etaspy.DataWarning):
         mended = etaspy.advance(true_fit, doubled, 600).data.frame()

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 from etaspy.catalogue.study_region import Region
 from etaspy.models.spacetime import math_kernels
 from etaspy.models.spacetime.boundary import region_shares
-from etaspy.models.spacetime.geometry_kernels import earlier_neighbours, least_proximity
+from etaspy.models.spacetime.geometry_kernels import earlier_neighbours, lower_proximities
 from etaspy.models.spacetime.neighbourhood import Neighbourhood
 from etaspy.models.spacetime.triggering import Triggering
 
@@ -67,7 +67,10 @@ def test_neighbours_are_the_nearest_of_the_latest_events():
     scale = rng.uniform(0.1, 1, 400)
     ends = np.searchsorted(t, t)
     nearest = earlier_neighbours(x, y, ends[50:], 50, 5, 150)
-    least = least_proximity(t, x, y, scale, 0.3, ends[50:], 50, 150)
+    least = np.full(350, np.inf)
+    marks = np.stack([t, x, y, scale])
+    firsts = np.maximum(ends[50:] - 150, 0)
+    lower_proximities(marks[:3, 50:].copy(), marks, firsts, ends[50:], 0.3, least)
     for i in range(50, 400):
         j = np.arange(max(ends[i] - 150, 0), ends[i])
         squares = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2
