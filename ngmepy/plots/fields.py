@@ -9,11 +9,12 @@ import plotnine as p9
 
 from _fieldquake.checks import one_of
 from ngmepy.fit.results import FittedModel
+from ngmepy.formula.r.values import label
 from ngmepy.mesh import Mesh2D
 from ngmepy.model.dates import as_dates, as_days, time_kind
 from ngmepy.model.latent import Latent
 from ngmepy.plots.style import ALPHA, BLUE, in_given_order
-from ngmepy.prediction.effects import at_nodes, effect_table, node_labels
+from ngmepy.prediction.effects import at_nodes, effect_table, first_factor, has_levels, node_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,11 +30,15 @@ _TITLE_HEIGHT = 0.7
 
 
 class _View(NamedTuple):
-    """The `nodes` of a term to show, their coordinates `loc`, and those of the nodes with data."""
+    """The `nodes` of a term to show, their coordinates `loc`, and those of the nodes with data.
+
+    For a product, `when` names the time that is shown.
+    """
 
     nodes: np.ndarray
     loc: np.ndarray
     sites: np.ndarray
+    when: str = ""
 
 
 def field_plot(
@@ -45,13 +50,14 @@ def field_plot(
     rng: np.random.Generator,
 ) -> "p9.ggplot | Figure":
     """Return the plot that `plot_field` describes."""
-    if latent.structure.domain.labels is not None and time is None:
-        return _levels(fit, latent, replicate, conditional, rng)
     view = _view(fit, latent, replicate, time)
     found = effect_table(fit, at_nodes(fit, latent, view.nodes), ALPHA, conditional, rng)
     fields = [f"{latent.name}.{name}" for name in latent.structure.field_names] or [
         str(latent.name)
     ]
+    fields = [f"{field}{view.when}" for field in fields]
+    if has_levels(latent):
+        return _levels(node_labels(fit, latent)[view.nodes], fields[0], found)
     if view.loc.ndim == 1:
         return _band(view.loc, fields, found)
     return _maps(_mesh(latent, fit.replicates.position(replicate)), view.sites, fields, found)
@@ -66,8 +72,16 @@ def _view(fit: FittedModel, latent: Latent, replicate: int | str, time: Time) ->
         if time is not None:
             raise ValueError("time is for a product model")
         return _View(nodes, _coordinates(latent, nodes, 0), domain.loc[with_data])
-    nodes = nodes[_at_time(_coordinates(latent, nodes, 0), time)]
-    return _View(nodes, _coordinates(latent, nodes, 1), domain.loc[with_data, 1:].squeeze())
+    times = _coordinates(latent, nodes, 0)
+    counts = domain.loc[nodes, 0]
+    is_count = isinstance(time, int | float) and time in counts and time not in times.tolist()
+    chosen = counts == time if is_count else _at_time(times, time)
+    nodes = nodes[chosen]
+    shown = times[chosen][0]
+    when = np.datetime_as_string(shown, "auto") if time_kind(times) else label(shown)
+    return _View(
+        nodes, _coordinates(latent, nodes, 1), domain.loc[with_data, 1:].squeeze(), f" at {when}"
+    )
 
 
 def _coordinates(latent: Latent, nodes: np.ndarray, part: int) -> np.ndarray:
@@ -77,7 +91,7 @@ def _coordinates(latent: Latent, nodes: np.ndarray, part: int) -> np.ndarray:
     loc = domain.loc
     if domain.factors:
         own = domain.factors[part]
-        loc = loc[:, 0] if part == 0 else loc[:, 1:].squeeze()
+        loc = first_factor(latent) if part == 0 else loc[:, 1:].squeeze()
     found = loc[nodes]
     if own.time_step:
         # An autoregression counts in steps, and the replicate's rows tell the day of each.
@@ -91,7 +105,9 @@ def _coordinates(latent: Latent, nodes: np.ndarray, part: int) -> np.ndarray:
 def _at_time(times: np.ndarray, time: Time) -> np.ndarray:
     """Return a mask of the `times` that equal `time`, or else of the last ones."""
     if time is None:
-        return times == times.max()
+        return times == np.sort(times)[-1]
+    if times.dtype.kind == "U":
+        return times == one_of(str(time), "time", np.unique(times).tolist())
     if not time_kind(times):
         return times == one_of(float(cast(float, time)), "time", np.unique(times).tolist())
     given = np.array([pd.Timestamp(time) if isinstance(time, str) else time])
@@ -111,18 +127,10 @@ def _mesh(latent: Latent, replicate: int) -> Mesh2D:
     return mesh
 
 
-def _levels(
-    fit: FittedModel,
-    latent: Latent,
-    replicate: int | str,
-    conditional: bool,
-    rng: np.random.Generator,
-) -> p9.ggplot:
+def _levels(index: pd.Index, title: str, frame: pd.DataFrame) -> p9.ggplot:
     """Return the effect of each level with its interval, in the order of the first effect."""
-    nodes = _view(fit, latent, replicate, None).nodes
-    frame = effect_table(fit, at_nodes(fit, latent, nodes), ALPHA, conditional, rng)
-    labels = node_labels(fit, latent)[nodes].to_frame(index=False)
-    frame["effect"] = labels.get("effect", latent.name)
+    labels = index.to_frame(index=False)
+    frame["effect"] = labels.get("effect", title)
     order = labels.level[frame[frame.effect == frame.effect[0]].sort_values("mean").index]
     frame["level"] = pd.Categorical(labels.level, order)
     height = 1.5 + 0.12 * min(len(order), _MOST_LABELS)

@@ -148,6 +148,10 @@ def plot_residuals(fit: AnyFit, seed: Seed = None) -> p9.ggplot:
     """
     mean, z = held_out(check_any_fit(fit), np.random.default_rng(seed))
     against = {"row": np.arange(len(z)), "prediction": mean}
+    response = fit.parts[-1].model.response
+    if response is not None:  # means of counts crowd near 0
+        link = response.family.link_function
+        against[f"{link.name} of the prediction"] = link.of_mean(against.pop("prediction"))
     frame = pd.concat(
         pd.DataFrame({"against": name, "x": x, "z": z}) for name, x in against.items()
     )
@@ -260,6 +264,6 @@ def plot_field(
     """
     latent = check_fit(fit).latent(name)
     if isinstance(latent.term.model, smooth) and time is None:
-        return plot_smooth(fit, name, seed, conditional=conditional)
+        return cast(p9.ggplot, plot_smooth(fit, name, seed, conditional=conditional))
     conditional = flag(conditional, "conditional")
     return field_plot(fit, latent, replicate, time, conditional, np.random.default_rng(seed))

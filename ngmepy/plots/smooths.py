@@ -1,10 +1,11 @@
 """The effect of each smooth: a curve with its band, or a surface."""
 
-from typing import Literal
+import math
 
 import numpy as np
 import pandas as pd
 import plotnine as p9
+from plotnine.composition import Compose
 from scipy.spatial import KDTree
 
 from _fieldquake.checks import Seed, flag
@@ -21,6 +22,8 @@ _TOO_FAR = (
 )
 _MOST_MARKS = 500  # more merge into a bar
 _PANELS_A_ROW = 3
+_BOTH_WIDTH = 7.0  # inches, for curves and surfaces together
+_ROW_HEIGHT = 3.0
 
 
 def _grid(curve: Curve) -> np.ndarray:
@@ -78,13 +81,26 @@ def _chosen(fit: FittedModel, name: str | int | None) -> list[Curve]:
     if not smooths:
         raise ValueError("the model has no s() term")
     if name is None:
-        fewest = min(len(curve.variables) for curve in smooths)
-        return [curve for curve in smooths if len(curve.variables) == fewest]
+        return smooths
     by_levels = [curve for curve in smooths if curve.name.startswith(f"{name}:")]
     chosen = by_levels or [curve for curve in smooths if curve.latent is fit.latent(name)]
     if not chosen:
         raise ValueError(f"the term {name!r} is no smooth; use plot_field")
     return chosen
+
+
+def _panels(
+    fit: FittedModel, chosen: list[Curve], conditional: bool, rng: np.random.Generator
+) -> p9.ggplot:
+    """Return the plot of smooths that all have one covariate, or all two."""
+    effects = [_effect(fit, curve, conditional, rng) for curve in chosen]
+    frame = in_given_order(pd.concat(effects, ignore_index=True), "smooth")
+    ncol = min(len(chosen), _PANELS_A_ROW)
+    if len(chosen[0].variables) == 1:
+        plot = _lines(frame, chosen) + p9.facet_wrap("smooth", scales="free_x", ncol=ncol)
+    else:
+        plot = _surfaces(frame, chosen) + p9.facet_wrap("smooth", scales="free", ncol=ncol)
+    return plot + panel_theme(len(chosen), _PANELS_A_ROW)
 
 
 @checked_keywords
@@ -94,7 +110,7 @@ def plot_smooth(
     seed: Seed = None,
     *,
     conditional: bool = False,
-) -> p9.ggplot:
+) -> p9.ggplot | Compose:
     """Plot the effect of each ``s()`` on the linear predictor, over the range of the data.
 
     A curve has a pointwise 95% band, which includes the uncertainty of its smoothness, and a mark
@@ -104,8 +120,7 @@ def plot_smooth(
     ----------
     fit : Fit
     name : str or int, optional
-        A smooth, such as "s(x)", which includes its curves for the levels of ``by``. By default
-        all curves or, if there are none, all surfaces.
+        A smooth, such as "s(x)", with its curves for the levels of ``by``. By default all.
     seed : int or Generator, optional
     conditional : bool
         Take the estimates as the true parameters, those of the straight part too.
@@ -113,16 +128,18 @@ def plot_smooth(
     Returns
     -------
     ggplot
-        Its `data` hold the plotted values.
+        Its `data` hold the plotted values. Curves and surfaces together give a stack of two.
     """
     chosen = _chosen(check_fit(fit), name)
-    dimension = len(chosen[0].variables)
-    if dimension not in _POINTS:
-        raise ValueError(f"{chosen[0].name} has {dimension} covariates, too many to plot")
     rng = np.random.default_rng(seed)
-    effects = [_effect(fit, curve, flag(conditional, "conditional"), rng) for curve in chosen]
-    frame = in_given_order(pd.concat(effects, ignore_index=True), "smooth")
-    plot = _lines(frame, chosen) if dimension == 1 else _surfaces(frame, chosen)
-    scales: Literal["free_x", "free"] = "free_x" if dimension == 1 else "free"
-    plot += p9.facet_wrap("smooth", scales=scales, ncol=min(len(chosen), _PANELS_A_ROW))
-    return plot + panel_theme(len(chosen), _PANELS_A_ROW)
+    conditional = flag(conditional, "conditional")
+    by_dimension: dict[int, list[Curve]] = {}
+    for curve in chosen:
+        if len(curve.variables) not in _POINTS:
+            raise ValueError(f"{curve.name} has too many covariates to plot; name another smooth")
+        by_dimension.setdefault(len(curve.variables), []).append(curve)
+    plots = [_panels(fit, each, conditional, rng) for each in by_dimension.values()]
+    if len(plots) == 1:
+        return plots[0]
+    rows = sum(math.ceil(len(each) / _PANELS_A_ROW) for each in by_dimension.values())
+    return (plots[0] / plots[1]) & p9.theme(figure_size=(_BOTH_WIDTH, _ROW_HEIGHT * rows))

@@ -8,6 +8,8 @@ from _fieldquake.checks import Seed, flag, number
 from _fieldquake.names import checked_keywords
 from ngmepy.fit.results import FittedModel, check_fit
 from ngmepy.model.latent import Latent
+from ngmepy.operators import iid
+from ngmepy.operators.base import as_operator
 from ngmepy.operators.grouped import grouped
 from ngmepy.prediction.predictive import Linear, Predictive
 from ngmepy.prediction.summaries import summarise_draws, summarise_mixture
@@ -38,10 +40,34 @@ def at_nodes(fit: FittedModel, latent: Latent, nodes: np.ndarray) -> Linear:
     return Linear.of_fields(model, picked)
 
 
+def has_levels(latent: Latent) -> bool:
+    """Return whether a term's nodes, or those of its second factor, are levels or regions."""
+    domain = latent.structure.domain
+    return (domain.factors[1] if domain.factors else domain).labels is not None
+
+
+def first_factor(latent: Latent) -> np.ndarray:
+    """Return where each node of a product lies in its first factor, as the map has it.
+
+    The nodes of `iid` only count its levels, so a row at each tells which level it is.
+    """
+    places = latent.structure.domain.loc[:, 0]
+    if not isinstance(as_operator(getattr(latent.term.model, "first", "ar1")), iid):
+        return places
+    rows = np.flatnonzero(np.diff(latent.A.indptr))
+    counts, first = np.unique(places[latent.A.indices[latent.A.indptr[rows]]], return_index=True)
+    if not np.isin(places, counts).all():  # a mesh gave it levels that no row has
+        return places
+    return latent.term.maps[0][rows[first]][np.searchsorted(counts, places)]
+
+
 def node_labels(fit: FittedModel, latent: Latent) -> pd.Index:
-    """Return the level of each node, with its replicate and its effect if there are several."""
+    """Return the level of each node, with its replicate, time and effect if it has those."""
     domain = latent.structure.domain
     parts = {"level": domain.labels}
+    if domain.factors:
+        regions = np.asarray(domain.factors[1].labels)
+        parts = {"time": first_factor(latent), "level": np.resize(regions, domain.n)}
     if domain.replicate.any():
         is_own = latent.term.replicate is not None
         names = np.array(fit.model.problem.replicates)
@@ -87,7 +113,7 @@ def ranef(
     conditional = flag(conditional, "conditional")
     rng = np.random.default_rng(seed)
     asked = fit.model.latents if name is None else [fit.latent(name)]
-    latents = [latent for latent in asked if latent.structure.domain.labels is not None]
+    latents = [latent for latent in asked if has_levels(latent)]
     if not latents:
         subject = "no term has" if name is None else f"the term {asked[0].name!r} has no"
         raise ValueError(f"{subject} levels or regions; use predict(type=) for other terms")

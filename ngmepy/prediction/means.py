@@ -1,5 +1,6 @@
 """From the linear predictor to the mean of a response, mu = h(eta), and to the response itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,9 @@ from ngmepy.responses.rows import ResponseRows
 _POINTS, _WEIGHTS = hermegauss(20)
 _WEIGHTS /= _WEIGHTS.sum()
 _TINY = 1e-100  # stands for an eta of 0, and its reciprocal can still be cubed
+# Under a log link with an sd of 2, half the mean comes from beyond the 97.7% quantile. A normal law
+# has no authority further out, where an uncertain sd makes the exact mean infinite.
+_MOST_LOG_VARIANCE = 4.0
 
 LOG = POSITIVE_LINKS["log"]
 
@@ -71,29 +75,50 @@ def draw(outcome: Outcome, eta: np.ndarray, values: Values, rng: np.random.Gener
     return outcome.draw(reflected(outcome.family.link_function, eta), values, rng)
 
 
+def _trusted(link: Link, variance: np.ndarray) -> np.ndarray:
+    """Return the variance of eta as far as it counts in the moments of mu."""
+    return np.minimum(variance, _MOST_LOG_VARIANCE) if link is LOG else variance
+
+
+def _quadrature(
+    link: Link, mean: np.ndarray, variance: np.ndarray
+) -> Iterator[tuple[float, np.ndarray]]:
+    """Yield the weights and the points of a normal eta."""
+    sd = np.sqrt(_trusted(link, variance))
+    for point, weight in zip(_POINTS, _WEIGHTS, strict=True):
+        yield weight, reflected(link, mean + point * sd)
+
+
 def normal_moments(
     link: Link, mean: np.ndarray, variance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the mean and the variance of mu for a normal eta, and the mean of its slope."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance of mu for a normal eta."""
     if link is LOG:
+        variance = _trusted(link, variance)
         expected = np.exp(mean + variance / 2)
-        return expected, expected**2 * np.expm1(variance), expected
-    sd = np.sqrt(variance)
+        return expected, expected**2 * np.expm1(variance)
     central = mean_of(link, mean)  # differences from it lose no digits
-    first, second, slope = np.zeros((3, *mean.shape))
-    for point, weight in zip(_POINTS, _WEIGHTS, strict=True):
-        difference = mean_of(link, mean + point * sd) - central
+    first, second = np.zeros((2, *mean.shape))
+    for weight, eta in _quadrature(link, mean, variance):
+        difference = link.mean(eta) - central
         first += weight * difference
         second += weight * difference**2
-        slope += weight * point * difference  # Stein's lemma: E h' = Cov(h, eta) / variance
-    at_mean = link.mean_slopes(reflected(link, mean))[0]
-    return central + first, second - first**2, np.divide(slope, sd, out=at_mean, where=sd > 0)
+    return central + first, second - first**2
 
 
 def mean_moments(link: Link, eta: NormalMixture) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and the variance of mu."""
-    means, variances, _ = normal_moments(link, eta.means, eta.variances)
+    means, variances = normal_moments(link, eta.means, eta.variances)
     return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)
+
+
+def scatter(response: ResponseRows, eta: NormalMixture, values: list[Values]) -> np.ndarray:
+    """Return the mean of Var(y | eta), given the parameters' `values` in each component."""
+    total = np.zeros(eta.means.shape[1])
+    for mean, variance, own in zip(eta.means, eta.variances, values, strict=True):
+        for weight, point in _quadrature(response.family.link_function, mean, variance):
+            total += weight * response.variance(point, own)
+    return total / len(values)
 
 
 def log_of_mean(link: Link, eta: NormalMixture) -> NormalMixture:

@@ -273,7 +273,7 @@ def _offset(fit: FittedModel, new: _NewRows) -> np.ndarray:
     try:
         return fit.effects.offset(new.scope, new.n)
     except FormulaError as error:
-        error.add_note("To predict for one unit of effort, with no offset, give offset=0.")
+        error.reason += " (to predict for one unit of effort, give offset=0)"
         raise
 
 

@@ -4,17 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from _fieldquake.checks import Seed, flag, whole
 from _fieldquake.names import checked_keywords
 from ngmepy.fit.hurdle import AnyFit, check_any_fit
+from ngmepy.fit.results import FittedModel
 from ngmepy.inference.uncertainty.mixture import NormalMixture
 from ngmepy.model.columns import ColumnLike
 from ngmepy.prediction.means import LOG, log_of_mean
 from ngmepy.prediction.newdata import Labels, Map
 from ngmepy.prediction.predictive import Chunks, Predictive, product
-from ngmepy.prediction.request import WHOLE_MODEL, Request
+from ngmepy.prediction.request import WHOLE_MODEL, Request, scale_of
 from ngmepy.prediction.summaries import (
     Prediction,
     probabilities,
@@ -60,13 +62,14 @@ def predict(
     object : Fit
     map : dict, optional
         Each term's index or coordinates at the new rows. A term that is left out takes them from
-        `data`, if its map was written with columns.
+        `data`, if its map was written with columns. A data frame that is no map is taken as `data`.
     data : DataFrame, optional
         Covariates of the new rows. A new level of a factor is an error.
     type : str or list of str
         "lp" for eta, "expected" for the mean of the response, and "response" for a new one, which
         for the binomial family is a proportion. The name of a term, "fe" for the fixed effects, or
-        a list of those, gives that part of eta. A hurdle's "lp" is the log of its mean.
+        a list of those, gives that part of eta; with "expected" in the list, the mean that the part
+        gives. A hurdle's "lp" is the log of its mean.
     group, replicate : label, array_like or str, optional
         Of the new rows. By default they come from the columns that the fit used, and otherwise
         the replicate is the first. A new replicate or a new level of `iid` has its fitted law.
@@ -122,6 +125,8 @@ def predict(
         raise ValueError("the delta method gives no draws; leave out wald or return_samples")
     is_log = len(parts) > 1 and _asks_for_log_mean(type, trials)
     kind = "expected" if is_log else type
+    if data is None and scale_of(type) == type and _is_table_of_rows(map, parts[0]):
+        map, data = None, map
     where = map, data, group, replicate, offset, trials, train_idx
     request = Request(kind, *where, conditional=conditional, wald=wald)
     laws = [request.law(part) for part in parts]
@@ -135,18 +140,28 @@ def predict(
     if found is None:
         method = Predictive.draws if keep else Predictive.marginal_draws
         is_discrete = all(_is_discrete(law) for law in laws)
-        return summarise_draws(chunks(method), levels, keep, is_discrete)
+        found = summarise_draws(chunks(method), levels, keep, is_discrete)
+        return found if is_log else _with_exact_moments(found, laws)
     if not keep:
         return found
     samples = np.vstack([draws for _, draws in chunks(Predictive.draws)])
     return replace(found, samples=rng.permutation(samples, axis=1))
 
 
+def _is_table_of_rows(map: object, fit: FittedModel) -> bool:
+    """Return whether `map` is R's ``newdata``: a data frame that is not the map of a sole term."""
+    if not isinstance(map, pd.DataFrame):
+        return False
+    terms = fit.model.problem.terms
+    is_whole = len(terms) == 1 and not terms[0].model.product
+    return not (is_whole and (terms[0].encoding or map.shape[1] == terms[0].map[0].size))
+
+
 def _asks_for_log_mean(type: str | Sequence[str], trials: object) -> bool:
     """Check what is asked of a hurdle, and return whether it is the logarithm of its mean."""
     if trials is not None:
         raise ValueError("trials is for the binomial family")
-    if type not in WHOLE_MODEL:
+    if type != "lp" and scale_of(type) == "lp":
         raise ValueError(
             f"each part of a hurdle has its own {type!r}; predict it from fit.presence or "
             f"fit.positive, or choose a type among {WHOLE_MODEL}"
@@ -177,6 +192,18 @@ def _in_closed_form(
     presence, positive = (log_of_mean(law.link, law.mixture(at_mode=True)) for law in laws)
     total = NormalMixture(presence.means + positive.means, presence.variances + positive.variances)
     return summarise_mixture(total, levels) if is_log else summarise_mean(total, LOG, levels, True)
+
+
+def _with_exact_moments(found: Prediction, laws: list[Predictive]) -> Prediction:
+    """Replace the mean and the sd of draws by those of the product of the `laws`, if known."""
+    if not all(law.has_mixture and law.outcome is not None for law in laws):
+        return found
+    mean, variance = laws[0].outcome_moments()
+    for law in laws[1:]:
+        own_mean, own_variance = law.outcome_moments()
+        variance = variance * (own_variance + own_mean**2) + mean**2 * own_variance
+        mean = mean * own_mean
+    return replace(found, mean=mean, sd=np.sqrt(variance), mc_error=np.zeros(len(mean)))
 
 
 def _logarithms(chunks: Chunks) -> Chunks:

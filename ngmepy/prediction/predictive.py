@@ -1,7 +1,7 @@
 """The law of linear predictors and of responses, given some of the data."""
 
-import copy
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,9 @@ from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
 from ngmepy.prediction.draws import Draws, draw_posterior
-from ngmepy.prediction.means import Mean, Outcome, draw, mean_moments, mean_of
+from ngmepy.prediction.means import Outcome, draw, mean_moments, mean_of, normal_moments, scatter
 from ngmepy.responses.links import Link
+from ngmepy.responses.rows import ResponseRows
 
 _CHUNK = 4_000_000  # numbers held at once, as rows times draws
 
@@ -118,6 +119,7 @@ class Predictive:
         self.noise = noise
         self.outcome = outcome
         self._linear = linear
+        self._rows = rows
         self._law = estimator_of(model).law
         if noise is None or rows is None or not model.measurement.pairs.size:
             rows = np.zeros(0, int)
@@ -135,9 +137,8 @@ class Predictive:
 
     def under(self, posterior: Posterior) -> "Predictive":
         """Return the same law with another `posterior` of the parameters."""
-        other = copy.copy(self)
-        other.posterior = posterior
-        return other
+        arguments = self._linear, self.observed, self.noise, self._rows, self.outcome
+        return Predictive(self.model, posterior, *arguments)
 
     @property
     def size(self) -> int:
@@ -234,6 +235,18 @@ class Predictive:
                     variances[k] += kept**2 * noise_variance
         return NormalMixture(means, variances)
 
+    @cached_property
+    def _mixture(self) -> NormalMixture:
+        return self.mixture()
+
+    def outcome_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and the variance of the `outcome`, if there is a `mixture`."""
+        mean, variance = mean_moments(self.link, self._mixture)
+        if isinstance(self.outcome, ResponseRows):
+            values = [self.model.values(theta) for theta in self.posterior.nodes()]
+            variance += scatter(self.outcome, self._mixture, values)
+        return mean, variance
+
     def _chunks(self, n: int) -> list[np.ndarray]:
         return np.array_split(np.arange(self.size), max(-(-self.size * n // _CHUNK), 1))
 
@@ -242,7 +255,7 @@ class Predictive:
         if not self.has_mixture:
             yield from self.draws(n, burn_in, rng)
             return
-        mixture = self.mixture()
+        mixture = self._mixture
         thetas = self.posterior.nodes()
         node = rng.permutation(np.resize(rng.permutation(len(thetas)), n))
         for rows in self._chunks(n):
@@ -297,8 +310,9 @@ class Predictive:
         values = self.model.values(run.theta)
         if self.outcome is not None:
             found = draw(self.outcome.take(rows), draws, values, rng)
-            means = found if isinstance(self.outcome, Mean) else mean_of(self.link, draws)
-            return means.mean(axis=1), found
+            if self.has_mixture:
+                return normal_moments(self.link, mean, draws.var(axis=1))[0], found
+            return mean_of(self.link, draws).mean(axis=1), found
         if noise is None:
             return mean, draws
         errors, U = noise.draw(values, noise.h, run.n, rng)

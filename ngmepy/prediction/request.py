@@ -1,5 +1,6 @@
 """What a prediction is asked for: where, of which terms, and with which uncertainty."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,12 @@ from ngmepy.responses.base import is_fractional
 
 WHOLE_MODEL = "lp", "expected", "response"
 """The types of prediction that hold every term."""
+
+
+def scale_of(type: str | Sequence[str]) -> str:
+    """Return which of `WHOLE_MODEL` has the scale that `type` asks for."""
+    asked = type if isinstance(type, list | tuple) else [type]
+    return next((scale for scale in ("response", "expected") if scale in asked), "lp")
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,7 @@ class Request:
         if not fixed:
             linear = _with_straight_parts(model, linear, rows, only)
         noise = None
-        if self.type == "response" and model.response is None:
+        if scale_of(self.type) == "response" and model.response is None:
             noise = new_noise(model) if self.has_new_rows else model.measurement
         outcome = self._outcome(model, rows)
         return Predictive(model, self._posterior(fit), linear, observed, noise, rows, outcome)
@@ -88,13 +95,20 @@ class Request:
     def _terms(self, fit: FittedModel) -> tuple[list[str], bool]:
         """Return the terms that `type` asks for, and whether it asks for the fixed effects."""
         names = [str(latent.name) for latent in fit.model.latents]
-        if isinstance(self.type, list | tuple):
-            parts = [one_of(part, "part of type", ["fe", *names]) for part in self.type]
-        elif one_of(self.type, "type", [*WHOLE_MODEL, "fe", *names]) in WHOLE_MODEL:
+        if self.type in WHOLE_MODEL:
             return names, True
-        else:
-            parts = [str(self.type)]
-        return [name for name in names if name in parts], "fe" in parts
+        if self.type == "link" and "link" not in names:
+            raise ValueError('the scale of the link is type="lp"')
+        is_list = isinstance(self.type, list | tuple)
+        # "s(x)" stands for its curves for all the levels of by=.
+        families = {each.name: re.sub(r"\):.*", ")", each.name) for each in curves(fit.model)}
+        known = list(dict.fromkeys(["fe", *names, *families.values()]))
+        known += ["expected", "response"] if is_list else WHOLE_MODEL
+        parts = [one_of(part, "type", known) for part in (self.type if is_list else [self.type])]
+        chosen = [name for name in names if name in parts or families.get(name) in parts]
+        if not chosen and "fe" not in parts:
+            raise ValueError('a list in type must name "fe" or a term')
+        return chosen, "fe" in parts
 
     def _with_offset(self, model: Model, linear: Linear, fixed: bool) -> Linear:
         if self.offset is None or not model.problem.uses_offset:
@@ -104,12 +118,13 @@ class Request:
         return linear._replace(offset=self.by_row(self.offset, "offset", len(linear.offset)))
 
     def _outcome(self, model: Model, rows: np.ndarray) -> Outcome | None:
-        needs_trials = isinstance(model.problem.family, binomial) and self.type == "response"
+        scale = scale_of(self.type)
+        needs_trials = isinstance(model.problem.family, binomial) and scale == "response"
         if self.trials is not None and not needs_trials:
             raise ValueError('trials is for type="response" with the binomial family')
-        if model.response is None or self.type not in ("expected", "response"):
+        if model.response is None or scale == "lp":
             return None
-        if self.type == "expected":
+        if scale == "expected":
             return Mean(model.response.family)
         response = model.response.take(rows)
         if self.trials is not None:

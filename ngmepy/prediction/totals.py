@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import ndtr
 
 from _fieldquake.checks import Seed, flag, number, one_of, whole
 from _fieldquake.names import checked_keywords
@@ -83,7 +84,7 @@ def total(
     -------
     DataFrame
         A row for each sum, and the columns "mean", "se", "lower" and "upper". Unless the model is
-        Gaussian, se / mean is the standard error of log T.
+        Gaussian, se / mean is the standard error of log T, from the middle 68% of the draws.
 
     Examples
     --------
@@ -187,8 +188,11 @@ def _of_means(
     chunks = product([law.draws(n_draws, _BURN_IN, rng) for law in laws], n_draws, rng)
     mean_of_draws, draws = summed(chunks, G, n_draws)
     mean = mean if has_mode else mean_of_draws
-    lower, upper = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=1, method="weibull")
-    return Sums(mean, mean * np.log(draws.clip(_TINY)).std(axis=1, ddof=1), lower, upper)
+    levels = [alpha / 2, 1 - alpha / 2, *ndtr([-1, 1])]
+    lower, upper, *one_sd = np.quantile(draws, levels, axis=1, method="weibull")
+    # A few vast draws, from cells far beyond the data, would rule a standard deviation.
+    below, above = np.log(np.clip(one_sd, _TINY, None))
+    return Sums(mean, mean * (above - below) / 2, lower, upper)
 
 
 def _at_estimate(fit: AnyFit, laws: list[Predictive]) -> list[Predictive]:

@@ -92,3 +92,27 @@ def test_each_level_has_a_row_for_each_effect(data):
     effects = ranef(fit, "g")["mean"].unstack()
     rows = effects.loc[data.g.astype(str)].to_numpy()
     np.testing.assert_allclose(rows[:, 0] + rows[:, 1] * data.z, fit.predict(type="g").mean)
+
+
+def test_curves_and_surfaces_are_all_drawn(data):
+    fit = ng.ngme("y ~ s(x, z, k=10) + s(n, by=sex, k=4)", data[:150])
+    assert len(drawn.panels(plot_smooth(fit))) == 3
+    by_level = sum(fit.predict(type=f"s(n):sex{sex}").mean for sex in "FM")
+    np.testing.assert_allclose(fit.predict(type="s(n)").mean, by_level, atol=1e-7)
+
+
+def test_yearly_regions_are_shown_by_name_for_the_year_in_the_title():
+    year, region = np.indices((2, 3)).reshape(2, -1)
+    data = {"year": 2000 + year, "r": np.array(list("abc"))[region], "y": [0.0, 1, 5, 3, -2, 0]}
+    text = "y ~ 0 + f(list(year, r), model=tp(iid(), besag(edges)), name='w')"
+    held = ng.control_opt(estimation=False)
+    fit = ng.ngme(text, data, control_opt=held, env={"edges": [["a", "b"], ["b", "c"]]})
+    effects = ranef(fit, "w")["mean"]
+    np.testing.assert_allclose(
+        effects[list(zip(data["year"], data["r"], strict=True))], fit.fittedvalues
+    )
+    shown = ng.plot_field(fit, time=2000).data
+    assert set(shown.effect) == {"w at 2000"}
+    assert dict(zip(shown.level, shown["mean"], strict=True)) == pytest.approx(
+        effects[2000].to_dict()
+    )

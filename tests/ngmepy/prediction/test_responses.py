@@ -153,3 +153,16 @@ def test_the_delta_method_of_a_gaussian_fit_adds_the_slopes_of_its_mean():
         axis=0
     )
     np.testing.assert_allclose(fit.predict(wald=True).sd, np.sqrt(variance), rtol=2e-3)
+
+
+def test_the_mean_of_a_new_level_among_few_stays_within_its_interval():
+    g = np.repeat(np.arange(3), 6)
+    fit = ng.ngme(
+        "y ~ (1 | g)", {"g": g, "y": np.array([1, 8, 40])[g] + np.arange(18) % 2}, "poisson"
+    )
+    for kind in "expected", "response":
+        found = fit.predict(pd.DataFrame({"g": [9]}), type=kind, seed=1)
+        assert found.median[0] < found.mean[0] < found[0.95][0]
+        assert found.sd[0] < 10 * found.mean[0]
+    population = fit.predict(type=["fe", "expected"], conditional=True).mean
+    np.testing.assert_allclose(population, np.exp(fit.feff.iloc[0]))
