@@ -44,8 +44,8 @@ class System:
 
     Attributes
     ----------
-    y, X
-        `Model.linear_y` less the offset, and the design matrix, in the observed rows.
+    y, X, A
+        `Model.linear_y` less the offset, and the two design matrices, in the observed rows.
     response : ResponseRows or None
         That of the observed rows, in which eta = linear_y - (B x - d).
     n_silent : int
@@ -85,6 +85,7 @@ class System:
         A = model.design(self.observed)
         if compress and is_worth_compressing(model, A, self.X):
             A, self.X, self.y = compressed(A, self.X, self.y)
+        self.A = A
         self.n_silent = len(self.observed) - len(self.y)
         self.X_transposed = self.X.T  # SciPy takes longer to make this than to multiply by it
         self.measurement = model.measurement.take(self.observed[: len(self.y)])

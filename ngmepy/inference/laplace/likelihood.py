@@ -47,8 +47,10 @@ class Laplace:
 
     def least_squares(self, theta: np.ndarray) -> FixedEffectsFit:
         """Return the fit of the fixed effects in the working normal model at `theta`."""
-        mode = self.mode(theta)
-        return FixedEffectsFit(mode.point, mode.weight)
+        mode = self._last
+        if mode is None or not np.array_equal(mode.point.theta, theta):
+            mode = self.mode(theta)
+        return mode.least_squares or FixedEffectsFit(mode.point, mode.weight)
 
     def likelihood(
         self,

@@ -83,8 +83,8 @@ class Propagation(Laplace):
                     return self._sweeps(Point(self.system, theta), self._memory.sites, profile, 1)
                 except np.linalg.LinAlgError:
                     pass
-            self._last = None
             mode = super().mode(theta, profile)
+            self._last = None  # the sweeps overwrite its factor, and move its point
             data = self.system.data
             sites = Sites(mode.eta, mode.pull[data], mode.weight[data])
             return self._sweeps(mode.point, sites, profile, _LEAST_DAMPING)

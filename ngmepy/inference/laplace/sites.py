@@ -75,7 +75,7 @@ class Matcher:
 
     def __init__(self, system: System) -> None:
         assert system.response is not None
-        A = system.model.design(system.observed)
+        A = system.A
         # Only equal rows have equal products with an arbitrary vector.
         site = np.unique(A @ np.random.default_rng(0).random(A.shape[1]), return_inverse=True)[1]
         order = np.argsort(site, kind="stable")

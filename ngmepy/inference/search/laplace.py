@@ -17,7 +17,7 @@ from ngmepy.inference.search.climb import Climb, Maximum, Objective
 from ngmepy.inference.search.components import is_random_intercept
 from ngmepy.inference.search.gaussian import GaussianSearch, Terms, highest
 from ngmepy.inference.search.start import MIDDLE, ROUGH, SMOOTH, Guesses
-from ngmepy.inference.standardised import Estimate
+from ngmepy.inference.standardised import WEAK, Estimate
 from ngmepy.model.system import System
 
 _AT_TOP = 1e-6  # the log-likelihood left to gain at the end, 0.0014 standard errors away
@@ -69,8 +69,8 @@ class LaplaceObjective(Objective):
 class LaplaceSearch(GaussianSearch):
     """The search among the maxima, which also tries a response with next to no scatter.
 
-    A Gamma or beta response is close to normal only there. So where the fields can pass through
-    every observation, that is a hill of its own.
+    Where the fields have a value for every observation, they can take over the scatter of a Gamma
+    or beta response, or the extra variance of a negative binomial one. That is a hill of its own.
     """
 
     def _screened(self, guesses: Guesses, present: Terms) -> list[np.ndarray]:
@@ -84,13 +84,16 @@ class LaplaceSearch(GaussianSearch):
         model = self.model
         response = self.objective.system.response
         assert response is not None
-        has_edges = response.family.discrete or response.family.edge(response.y).any()
+        needs_scatter = response.family.edge(response.y).any() and not response.family.discrete
         is_free = any(block.free.any() for block in response.blocks.values())
-        if is_free and not has_edges and model.size >= len(response.y):
-            best = highest(found).theta
+        if is_free and not needs_scatter and model.size >= len(response.y):
+            best = highest(found)
             present = tuple(model.latents)
-            same = {latent: best[model.operator_span(latent)] for latent in present}
-            self._climb(self.guesses.start(same, _NO_SCATTER), present, found)
+            shapes = [{each: best.theta[model.operator_span(each)] for each in present}]
+            if best.errors().max(initial=0) > WEAK:  # a climb cannot leave a shape at a boundary
+                shapes.append({each: self.guesses.shape(each, MIDDLE) for each in present})
+            for shape in shapes:
+                self._climb(self.guesses.start(shape, _NO_SCATTER), present, found)
         return found
 
 
