@@ -42,6 +42,16 @@ _BY_ROW = ("map", "group", "replicate", "subset", "by", "weights")
 # These describe the nodes, so a table among them is not put in the order of the rows.
 _BY_NODE = ("graph", "regions", "Q", "constraints", "nodes")
 
+# What to write for the arguments of INLA's f() that have another form here.
+_INLA_ADVICE = {
+    "control_group": "for a field that is correlated over a group, write "
+    "f(list(year, ~ X + Y), model = tp(ar1(), matern(mesh)))",
+    "hyper": "give a prior as in noise = noise_normal(prior = prior_pc_sd(1, 0.01)), or in prior =",
+    "extraconstr": "write model = precision(Q, constraints)",
+    "Cmatrix": "write model = precision(Q)",
+    "values": "give the nodes as mesh =",
+}
+
 
 def f(
     map: MapLike | None = None,
@@ -255,7 +265,8 @@ def _operator(
     known = [*inspect.signature(type(as_operator(model))).parameters, *_OWN_ARGUMENTS]
     for name in options:
         if name not in known:
-            raise TypeError(f"f() has no argument {name!r}; {suggest(name, known)}")
+            advice = _INLA_ADVICE.get(name) or suggest(name, known)
+            raise TypeError(f"f() has no argument {name!r}; {advice}")
     if mesh is not None:
         options = {**options, "mesh": mesh}
     return as_operator(model, **options)
