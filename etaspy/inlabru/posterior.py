@@ -55,6 +55,17 @@ def posterior_of(input_list: ListLike) -> PosteriorFit:
     return fit
 
 
+def temporal_posterior_of(input_list: ListLike) -> PosteriorFit:
+    """Return the list's fit, for a function that knows R's triggering kernel only."""
+    fit = posterior_of(input_list)
+    if not isinstance(fit.model, TemporalModel):
+        raise TypeError(
+            "this function needs a fit from Temporal_ETAS; check a space-time fit with "
+            "residuals or spatial_residuals"
+        )
+    return fit
+
+
 @checked_keywords
 def post_sampling(
     input_list: ListLike,
@@ -154,7 +165,7 @@ def get_posterior_N(
     PosteriorCount
         The distribution ``post_df``, its plots, and the ``observed`` number.
     """
-    fit = posterior_of(input_list)
+    fit = temporal_posterior_of(input_list)
     extension = number(domain_extension, "domain_extension", least=0)
     model = _model_of_list(fit, input_list)
     draws = fit.parameter_sets(whole(n_samp, "n_samp", most=_MAX_COUNT_SAMPLES), seed)

@@ -12,7 +12,7 @@ from _fieldquake.names import checked_keywords
 from etaspy.arguments import PARAMETERS, Table, parameter_rows
 from etaspy.inference.results import PosteriorFit
 from etaspy.inlabru.input_list import ListLike, entries, required
-from etaspy.inlabru.posterior import posterior_of
+from etaspy.inlabru.posterior import temporal_posterior_of
 from etaspy.models.temporal.omori import omori_decay
 from etaspy.models.temporal.prior import Links
 
@@ -30,7 +30,7 @@ def _posterior_rows(
 ) -> np.ndarray:
     n = None if n_samp is None else whole(n_samp, "n_samp", most=_MAX_CURVES)
     if post_samp is None:
-        return posterior_of(input_list).parameter_sets(n or _DEFAULT_CURVES, seed)
+        return temporal_posterior_of(input_list).parameter_sets(n or _DEFAULT_CURVES, seed)
     rows = parameter_rows(post_samp, "post_samp")
     order = np.random.default_rng(seed).permutation(len(rows))
     return rows[np.resize(order, n or min(len(rows), _MAX_CURVES))]
@@ -42,7 +42,7 @@ def _prior_rows(input_list: ListLike, n_samp: int, seed: Seed) -> np.ndarray:
     given = entries(input_list)
     links = given.get("link_functions")
     if links is None and isinstance(given.get("model_fit"), PosteriorFit):
-        return given["model_fit"].model.sample_prior(n, rng)
+        return temporal_posterior_of(input_list).model.sample_prior(n, rng)
     return Links(links).to_etas(rng.standard_normal((n, len(PARAMETERS))))
 
 

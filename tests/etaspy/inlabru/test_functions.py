@@ -112,3 +112,11 @@ def test_docstring_examples():
     ]
     assert sum(result.attempted for result in results) > 20
     assert not any(result.failed for result in results)
+
+
+@pytest.mark.parametrize(
+    "name", ["get_posterior_N", "triggering_fun_plot", "omori_plot_posterior", "omori_plot_prior"]
+)
+def test_the_functions_of_rs_kernel_refuse_a_space_time_fit(placed_fit, name):
+    with pytest.raises(TypeError, match="needs a fit from Temporal_ETAS"):
+        getattr(etaspy, name)(placed_fit)
