@@ -51,14 +51,16 @@ fit = etaspy.Spatiotemporal_ETAS(known, M0, T1=0, T2=now, region=region, seed=1)
 fit.table().loc[["mu", "alpha", "p", "b", "q", "rupture"]].round(2)
 
 # %% [markdown]
-# Each event has a likeliest parent, named by its position in the fitted table. The mainshock is
-# at position 0. Hardly any event is background, so declustering leaves next to nothing.
+# Each event has a likeliest parent, named by its label in the table. The mainshock's is 0.
+# Hardly any event is background, so declustering leaves next to nothing.
 
 # %%
-parents = etaspy.likely_parents(fit)
+parents = etaspy.likely_parents(fit, known)
 print(f"The mainshock is the likeliest parent of {np.mean(parents['parent'] == 0):.0%}")
-print(len(etaspy.decluster(fit, seed=2)), "of", len(parents), "events are left by declustering")
-parents.tail(3).round(3)
+print(
+    len(etaspy.decluster(fit, known, seed=2)), "of", len(parents), "events are left by declustering"
+)
+parents[["ts", "magnitudes", "background", "parent", "parent_probability"]].tail(3).round(3)
 
 # %% [markdown]
 # ## The map
@@ -89,8 +91,9 @@ for name, test in tests.items():
     print(name, test)
 
 # %% [markdown]
-# pyCSEP reads both kinds of forecast: rates on a grid, and the catalogues. Its verdicts are the
-# same.
+# pyCSEP reads both kinds of forecast: rates on a grid, and the catalogues. On the catalogues its
+# tests give the same numbers. Its test of the grid takes the events to be independent, which
+# aftershocks are not, so that one rejects more readily.
 
 # %%
 with tempfile.TemporaryDirectory() as folder:
