@@ -123,7 +123,8 @@ print(f"spatial test of the grid: quantile {poisson.quantile:.2f}")
 # ## The rest of the week
 #
 # The held-out score is the mean log density that the model gave to the place of each later event,
-# knowing those before it. The residuals show where it expected too many or too few.
+# knowing those before it. The residuals show where it expected too many or too few: it did not
+# foresee how much the cluster in the north-west would grow.
 
 # %%
 end = events.attrs["T2"]

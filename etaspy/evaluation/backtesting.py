@@ -142,7 +142,7 @@ class _Trial:
 
     def periods(self, starts: np.ndarray, seeds: list[Seed]) -> list[dict[str, Any]]:
         """Fit the events up to the first of `starts`, and forecast from each."""
-        rows = []
+        rows: list[dict[str, Any]] = []
         with warnings.catch_warnings(action="ignore", category=EtasWarning):
             fit = self.fitter(self.events, T2=starts[0], seed=seeds[0], n_jobs=1)
             for now, seed in zip(starts, seeds, strict=True):

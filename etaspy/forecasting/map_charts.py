@@ -34,6 +34,14 @@ _ROOM = (2.2, 1.7)
 _COLOUR_BAR = (1.03, 0.0, 0.04, 1.0)  # left, bottom, width and height, as shares of the map's
 _SCALE_SHARE = 0.2  # of the map's width
 _DECADES = 4  # colours span no more, so that the busy part of the map has many of them
+_FEW_DECADES = 3  # with fewer, the colour bar is labelled at 3 as well as at 1
+# The ends of the colour bar that get an arrow, by whether values lie below it and above it.
+_ARROWS = {
+    (False, False): "neither",
+    (True, False): "min",
+    (False, True): "max",
+    (True, True): "both",
+}
 _MOST_RESIDUAL = 4.0  # standard deviations; a true model gives none beyond
 # More circles than this would hide the colours beneath them, or one another.
 _EVENTS_OVER_CELLS = 100
@@ -44,6 +52,12 @@ _FEW_EVENTS = 30  # so few are drawn as wide as may be, and filled, to show on a
 _FILL_OPACITY = 0.6
 _LINE_WIDTH = 0.7
 _RIM_WIDTH = 1.6
+_KEY: dict[str, Any] = {
+    "marker": "o",
+    "linestyle": "",
+    "fillstyle": "none",
+    "color": _EVENTS_COLOUR,
+}
 _STAR: dict[str, Any] = {  # marks the largest event
     "marker": "*",
     "markersize": 14,
@@ -74,6 +88,13 @@ def _path(outline: shapely.Geometry) -> Path:
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(outline)))
     paths = (Path(shapely.get_coordinates(ring), closed=True) for ring in rings)
     return Path.make_compound_path(*paths)
+
+
+def _widths(magnitudes: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """Return the widths of circles, on a map whose events have the magnitudes `shown`."""
+    span = max(np.ptp(shown), _LEAST_SPAN)
+    narrowest = shown.max() - span if len(shown) <= _FEW_EVENTS else shown.min()
+    return _WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** ((magnitudes - narrowest) / span)
 
 
 @dataclass(frozen=True)
@@ -125,51 +146,56 @@ class Map:
         self.ax.add_patch(patch)
         return patch
 
-    def events(self, events: pd.DataFrame, caption: str, most: int) -> None:
-        """Draw a circle for each of the `most` largest events in view, and a key to their sizes."""
-        (west, east), (south, north) = self.ax.get_xlim(), self.ax.get_ylim()
+    def _in_view(self, events: pd.DataFrame) -> pd.DataFrame:
+        """Return the ``lon``, ``lat`` and ``magnitudes`` of the events in view, largest first."""
+        west, east = self.ax.get_xlim()
         lon, lat = events[["lon", "lat"] if self.geographic else ["x", "y"]].to_numpy(float).T
         if self.geographic:
             lon = east_of(lon, (west + east - TURN) / 2)
-        in_view = np.flatnonzero((lon >= west) & (lon <= east) & (lat >= south) & (lat <= north))
-        if not len(in_view):
-            return
         magnitudes = events["magnitudes"].to_numpy(float)
-        shown = in_view[np.argsort(-magnitudes[in_view], kind="stable")[:most]]
-        if len(shown) < len(in_view):
-            caption += f": the largest {len(shown):,} of {len(in_view):,}"
-        greatest, least = magnitudes[shown[[0, -1]]]
-        span = max(greatest - least, _LEAST_SPAN)
-        few = len(shown) <= _FEW_EVENTS
-        fill = (1, 1, 1, _FILL_OPACITY) if few else "none"
+        table = pd.DataFrame({"lon": lon, "lat": lat, "magnitudes": magnitudes})
+        in_view = table["lon"].between(west, east) & table["lat"].between(*self.ax.get_ylim())
+        return table[in_view].sort_values("magnitudes", ascending=False, kind="stable")
 
-        def width(magnitude: np.ndarray) -> np.ndarray:
-            share = (magnitude - (greatest - span if few else least)) / span
-            return _WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** share
-
-        # A pale rim keeps a dark circle in sight on a dark cell.
-        rim = [withStroke(linewidth=_RIM_WIDTH, foreground="white")] if self.has_cells else []
-        circles = {"facecolors": fill, "edgecolors": _EVENTS_COLOUR, "linewidths": _LINE_WIDTH}
-        sizes = width(magnitudes[shown]) ** 2
-        self.ax.scatter(lon[shown], lat[shown], sizes, zorder=3, path_effects=rim, **circles)
-        (star,) = self.ax.plot(lon[shown[0]], lat[shown[0]], **_STAR)
-        keyed = np.unique(np.linspace(least, greatest, 3)[: 2 * (len(shown) > 1)].round(1))
-        key: dict[str, Any] = {
-            "marker": "o",
-            "linestyle": "",
-            "fillstyle": "none",
-            "color": _EVENTS_COLOUR,
-        }
+    def _key(self, magnitudes: np.ndarray, star: Line2D, caption: str) -> None:
+        """Show the smallest and the middle circle, and the star."""
+        keyed = np.unique(np.linspace(magnitudes[-1], magnitudes[0], 3)[:2].round(1))
+        if len(magnitudes) == 1:
+            keyed = keyed[:0]
+        circles = [Line2D([], [], markersize=size, **_KEY) for size in _widths(keyed, magnitudes)]
         self.ax.legend(
-            [*(Line2D([], [], markersize=size, **key) for size in width(keyed)), star],
-            [*(f"M{magnitude:g}" for magnitude in keyed), f"M{round(greatest, 1):g}"],
+            [*circles, star],
+            [f"M{magnitude:g}" for magnitude in (*keyed, magnitudes[0].round(1))],
             title=caption,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            borderaxespad=2.0 if self.geographic else 3.5,
+            borderaxespad=2.0 if self.geographic else 3.5,  # clears the labels of the axis
             ncols=len(keyed) + 1,
             frameon=False,
         )
+
+    def events(self, events: pd.DataFrame, caption: str, most: int) -> None:
+        """Draw a circle for each of the `most` largest events in view, and a star on the first."""
+        in_view = self._in_view(events)
+        if in_view.empty:
+            return
+        if len(in_view) > most:
+            caption += f": the largest {most:,} of {len(in_view):,}"
+        lon, lat, magnitudes = in_view.head(most).to_numpy().T
+        # A pale rim keeps a dark circle in sight on a dark cell.
+        rim = [withStroke(linewidth=_RIM_WIDTH, foreground="white")] if self.has_cells else []
+        self.ax.scatter(
+            lon,
+            lat,
+            _widths(magnitudes, magnitudes) ** 2,
+            facecolors=(1, 1, 1, _FILL_OPACITY) if len(lon) <= _FEW_EVENTS else "none",
+            edgecolors=_EVENTS_COLOUR,
+            linewidths=_LINE_WIDTH,
+            path_effects=rim,
+            zorder=3,
+        )
+        (star,) = self.ax.plot(lon[0], lat[0], **_STAR)
+        self._key(magnitudes, star, caption)
 
 
 def _cells_map(
@@ -185,11 +211,11 @@ def _cells_map(
     image = grid.image(values).T
     mesh = chart.ax.pcolormesh(grid.lon_edges, grid.lat_edges, image, cmap=cmap, norm=norm)
     mesh.set(clip_path=chart.outline(grid.region.outline), rasterized=True)
-    below, above = values.min() < norm.vmin, values.max() > norm.vmax
-    extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
+    low, high = mesh.get_clim()
+    extend = _ARROWS[bool(values.min() < low), bool(values.max() > high)]
     bar = chart.figure.colorbar(mesh, chart.ax.inset_axes(_COLOUR_BAR), label=label, extend=extend)
     if isinstance(norm, LogNorm):
-        bar.locator = LogLocator(subs=(1, 3) if norm.vmax < 1000 * norm.vmin else (1,))
+        bar.locator = LogLocator(subs=(1, 3) if np.log10(high / low) < _FEW_DECADES else (1,))
         bar.formatter = FuncFormatter(lambda value, _: f"{value:g}")
         bar.ax.yaxis.set_minor_formatter(NullFormatter())
     return chart

@@ -124,13 +124,13 @@ class Cascade:
         An event of a later generation may yet come before one of these, and is not seen by it.
         """
         catalogues = parents["catalogue"]
-        points = np.stack([parents["ts"], parents["x"], parents["y"]])
+        ts, x, y = points = np.stack([parents["ts"], parents["x"], parents["y"]])
         proximities = np.full(len(catalogues), np.inf)
         if self.fitted is not None:
             self.simulated = self.simulated.adding(catalogues, points, parents["magnitudes"])
             self.simulated.lower(proximities, catalogues, points)
             self.fitted.lower(proximities, 0, points)
-        sources = self.neighbourhood.sources(*points, parents["magnitudes"], proximities)
+        sources = self.neighbourhood.sources(ts, x, y, parents["magnitudes"], proximities)
         return self.process.triggering(sources, catalogues)
 
     def _daughters(self, parents: Events, factors: np.ndarray, first_row: int) -> Events:
@@ -169,7 +169,7 @@ class Cascade:
     def grow(self, greatest: np.ndarray) -> Events:
         """Return all events by generation; `greatest` is that of `KnownSources.ratios`."""
         newest = _concatenate([self._background_events(), self._daughters_of_known(greatest)])
-        generations = []
+        generations: list[Events] = []
         sizes = np.zeros(len(self.process), int)
         while not generations or len(newest["ts"]):
             first_row = int(sizes.sum())
@@ -179,6 +179,6 @@ class Cascade:
             born = np.bincount(newest["catalogue"], minlength=len(sizes))
             sizes += born
             for catalogue in np.flatnonzero((born > 0) & (sizes >= self.limit)):
-                self._cut(generations, catalogue)
+                self._cut(generations, int(catalogue))
             newest = self._daughters(newest, factors, first_row)
         return _concatenate(generations)
