@@ -30,6 +30,7 @@ nav:
       - vignettes/etas_synthetic.md
       - vignettes/etas_real_sequence.md
       - vignettes/etas_first_minute.md
+      - vignettes/etas_map.md
       - vignettes/ground_motions.md
       - vignettes/aftershock_records.md
   - ngmepy:
@@ -38,11 +39,13 @@ nav:
       - ngmepy/mixed-models.md
       - ngmepy/formulas.md
       - ngmepy/models.md
+      - ngmepy/responses.md
       - ngmepy/meshes.md
       - ngmepy/estimation.md
       - ngmepy/prediction.md
       - ngmepy/uncertainty.md
       - ngmepy/assessment.md
+      - ngmepy/accuracy.md
       - ngmepy/distributions.md
       - ngmepy/limits.md
       - ngmepy/api.md
@@ -53,6 +56,8 @@ nav:
       - etaspy/catalogues.md
       - etaspy/fitting.md
       - etaspy/forecasting.md
+      - etaspy/space-time.md
+      - etaspy/maps.md
       - etaspy/command-line.md
       - etaspy/accuracy.md
       - etaspy/benchmark.md

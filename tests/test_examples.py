@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
         ("docs/ngmepy/meshes.md", r"^$"),
         ("docs/ngmepy/uncertainty.md", r"97\.5quantile"),
         ("docs/ngmepy/mixed-models.md", r"Converged: True"),
+        ("docs/ngmepy/assessment.md", r"LogS"),
         ("docs/architecture.md", r"field1\.rho +0\.9"),
     ],
 )
