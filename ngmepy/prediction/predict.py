@@ -125,7 +125,7 @@ def predict(
         raise ValueError("the delta method gives no draws; leave out wald or return_samples")
     is_log = len(parts) > 1 and _asks_for_log_mean(type, trials)
     kind = "expected" if is_log else type
-    if data is None and scale_of(type) == type and _is_table_of_rows(map, parts[0]):
+    if data is None and _is_table_of_rows(map, parts[0], type):
         map, data = None, map
     where = map, data, group, replicate, offset, trials, train_idx
     request = Request(kind, *where, conditional=conditional, wald=wald)
@@ -148,11 +148,11 @@ def predict(
     return replace(found, samples=rng.permutation(samples, axis=1))
 
 
-def _is_table_of_rows(map: object, fit: FittedModel) -> bool:
+def _is_table_of_rows(map: object, fit: FittedModel, type: str | Sequence[str]) -> bool:
     """Return whether `map` is R's ``newdata``: a data frame that is not the map of a sole term."""
     if not isinstance(map, pd.DataFrame):
         return False
-    terms = fit.model.problem.terms
+    terms = [term for term in fit.model.problem.terms if type in (*WHOLE_MODEL, term.name)]
     is_whole = len(terms) == 1 and not terms[0].model.product
     return not (is_whole and (terms[0].encoding or map.shape[1] == terms[0].map[0].size))
 

@@ -166,3 +166,5 @@ def test_the_mean_of_a_new_level_among_few_stays_within_its_interval():
         assert found.sd[0] < 10 * found.mean[0]
     population = fit.predict(type=["fe", "expected"], conditional=True).mean
     np.testing.assert_allclose(population, np.exp(fit.feff.iloc[0]))
+    new = fit.predict(pd.DataFrame({"g": [9]}), type=["fe", "expected"], conditional=True)
+    np.testing.assert_allclose(new.mean, population[0])
