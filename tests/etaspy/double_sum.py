@@ -94,7 +94,7 @@ def adaptive_maps(model: SpaceTimeModel) -> np.ndarray:
     """The three maps at the fitted events, each without the events near it in time."""
     maps = model.background
     t, x, y = maps.origins.T
-    gap = min(YEAR, (t[-1] - t[0]) / 4)
+    gap = np.clip((t[-1] - t[0]) / 4, 90, YEAR)
     area = maps.region.area
     rows = []
     for point in model.layout.points:

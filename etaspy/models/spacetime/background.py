@@ -37,9 +37,10 @@ _MAPS = {
     "uniform": (None,),
     "gaussian": (Smoother(5, _GAUSSIAN_SCALE, 0.05 * KM_PER_DEGREE, _GAUSSIAN_Q),),
 }
-# A fitted event sees the adaptive maps without the events this close in time, or within this
-# share of the catalogue's span. Its own cluster would otherwise pass for lasting background.
-_LEFT_OUT_DAYS = 365.0
+# A fitted event sees the adaptive maps without the events that lie within this share of the
+# catalogue's span from it, kept to this range of days. Its own sequence would otherwise pass for
+# lasting background, so a catalogue of a few weeks is fitted on a uniform one.
+_LEFT_OUT_DAYS = (90.0, 365.0)
 _LEFT_OUT_SHARE = 0.25
 _UNIFORM_EVENTS = 1.0  # spread over each adaptive map, which is then defined without any event
 _QUALITY = 2  # gives the maps to about 1%
@@ -127,7 +128,7 @@ class Background:
         if self.kind != "adaptive":
             return self._density(points, 0.0)
         start, end = self.origins[[0, -1], 0]
-        gap = min(_LEFT_OUT_DAYS, _LEFT_OUT_SHARE * (end - start)) or _LEFT_OUT_DAYS
+        gap = float(np.clip(_LEFT_OUT_SHARE * (end - start), *_LEFT_OUT_DAYS))
         fitted = points[:, 0] <= end
         density = np.empty((len(points), len(self.widths)))
         density[fitted] = self._density(points[fitted], gap)

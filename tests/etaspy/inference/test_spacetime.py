@@ -102,6 +102,12 @@ def test_no_place_is_supercritical_under_the_prior(sequence_fit):
         assert chances @ daughters[:, 0] < 1
 
 
+def test_a_sequence_without_its_mainshock_is_not_taken_for_background():
+    events = sequence(600).query("0.02 < ts <= 2")
+    fit = etaspy.Spatiotemporal_ETAS(events, 3, 0.02, 2, BOX, ess=50, seed=1)
+    assert fit.params["mu"] * 2 < 0.02 * len(events)
+
+
 def test_a_largest_magnitude_changes_no_kernel(sequence_fit):
     model = sequence_fit.model
     process = model.process(sequence_fit.parameter_sets(3, seed=0))
