@@ -12,7 +12,7 @@ import numpy as np
 import ngmepy as ng
 from tests.ngmepy.random_models import random_model
 
-FIRST_SEED = {"Gaussian": 1000, "others": 2000}
+FIRST_SEED = {"Gaussian": 1000, "others": 3000}
 NEAR = 0.5  # in log-likelihood
 _UNDECIDED = 3.0  # Monte Carlo errors from `NEAR`; where chains mix slowly, they are understated
 _REPEATS = 4  # further runs of path sampling, which more than halve the error

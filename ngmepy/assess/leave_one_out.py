@@ -59,7 +59,7 @@ def of_gaussian(model: Model, posterior: Posterior) -> LeftOut:
     errors, variances, predictable = map(np.array, zip(*by_node, strict=True))
     weights = softmax(-log_normal(errors, variances), axis=0)
     found = NormalForecast(model.problem.y[model.observed], errors, variances, weights)
-    return LeftOut(found, _predictable(system, predictable.all(axis=0)))
+    return LeftOut(found, _predictable(system, np.logical_and.reduce(predictable)))
 
 
 def of_family(model: Model, theta: np.ndarray, flat_effects: bool, rows: np.ndarray) -> LeftOut:

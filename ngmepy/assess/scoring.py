@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def _metrics(metric: Metric | Sequence[Metric] | None, merged: bool, n: int) -> 
         return [None] * n
     if merged:
         raise ValueError("give metric or merge_groups, not both")
-    metrics = list(metric) if isinstance(metric, list | tuple) else [metric] * n
+    metrics: list[Any] = list(metric) if isinstance(metric, list | tuple) else [metric] * n
     if len(metrics) != n or not all(map(callable, metrics)):
         raise ValueError(f"metric must be a function, or a list of one for each of the {n} fits")
     return metrics

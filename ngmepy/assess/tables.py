@@ -18,7 +18,7 @@ class CrossValidation:
     ----------
     mean_scores : DataFrame
     sd_scores : DataFrame
-        Their Monte Carlo errors; 0 where they have a closed form.
+        Their Monte Carlo errors, without those of the refits; 0 where they have a closed form.
     predictions : DataFrame or None
         With ``keep_pred``: the model, split, row and response of each test; the mean, sd and log
         density of its prediction; and its scores.
@@ -29,7 +29,10 @@ class CrossValidation:
     predictions: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
-        return repr(self.mean_scores)
+        sampled = self.sd_scores[(self.sd_scores > 0).any(axis=1)]
+        if sampled.empty:
+            return repr(self.mean_scores)
+        return f"{self.mean_scores!r}\n\nMonte Carlo errors:\n{sampled!r}"
 
 
 class Tested(NamedTuple):

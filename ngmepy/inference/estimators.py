@@ -188,7 +188,7 @@ class Sampling(Estimator):
     method = "stochastic approximation"
     advice = "raise iterations in control_opt"
     surface = SampledSurface
-    chain = GibbsChain
+    chain: ClassVar[type[Chain]] = GibbsChain
 
     def log_likelihood(
         self, system: System, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator

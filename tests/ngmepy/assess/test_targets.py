@@ -80,3 +80,9 @@ def test_other_data_are_scored_with_the_parameters_of_the_fit():
     errors = other.y - fit.feff.iloc[0] - fit.feff.x * other.x
     found = ng.cross_validation(fit, data=other, seed=1).mean_scores
     assert found.MSE.item() == pytest.approx((errors**2).mean())
+
+
+def test_only_sampled_scores_are_printed_with_their_errors(shared_effect):
+    fit = shared_effect[1]
+    assert "Monte Carlo" not in repr(ng.cross_validation(fit, seed=1))
+    assert "Monte Carlo" in repr(ng.cross_validation(fit, seed=1, transform=np.exp))
