@@ -60,15 +60,15 @@ def daily_tests(fit: etaspy.Fit, year: int, n_cat: int, folder: Path) -> pd.Data
 
 
 def passed(table: pd.DataFrame) -> pd.DataFrame:
-    """Count the days passed. A day with events that a test cannot be made on counts as failed."""
+    """Count the days passed, those that pyCSEP could test, and those with something to test."""
     with_events = table[table["observed"] > 0]
-    verdicts = {
-        "number": table[["number_above", "number_below"]].min(axis=1) >= LEVEL / 2,
-        "spatial": with_events["spatial_below"] >= LEVEL,
-        "magnitude": with_events["magnitude_above"] >= LEVEL,
+    margins = {
+        "number": table[["number_above", "number_below"]].min(axis=1) - LEVEL / 2,
+        "spatial": with_events["spatial_below"] - LEVEL,
+        "magnitude": with_events["magnitude_above"] - LEVEL,
     }
-    rows = {test: (each.sum(), len(each), each.mean()) for test, each in verdicts.items()}
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["passed", "days", "share"])
+    rows = {test: ((each >= 0).sum(), each.count(), len(each)) for test, each in margins.items()}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["passed", "tested", "days"])
 
 
 def main() -> None:

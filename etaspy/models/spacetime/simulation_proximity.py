@@ -12,7 +12,7 @@ from etaspy.models.observations import Observations
 from etaspy.models.spacetime.geometry_kernels import lower_proximities
 from etaspy.models.spacetime.neighbourhood import MEMORY, PROXIMITY_FLOOR
 
-_FITTED = 2000  # fitted events to compare with; all of them move a forecast by under 1%
+_FITTED = 2000  # fitted events to compare with; using all moves a median by about 1%
 
 
 @dataclass(frozen=True)
