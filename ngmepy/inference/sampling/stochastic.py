@@ -33,8 +33,9 @@ _MOST_SWEEPS = 64  # of one step; more would only delay the next look at the rul
 _SWEEPS_AN_ITERATION = 4  # `iterations` caps the work too, at this many sweeps of each chain
 _FIRST_ERROR = 0.1  # in large steps; a guess that only spaces the first pairs of chains
 _WANDER = 0.6  # twice the most, in large steps, that noise may move a flat coordinate
-_NOISY = 0.4  # a larger error belongs to the first steps, which are long beside it
+_NOISY = 0.4  # an error that only a step of several standard errors can bear
 _NEAR_A_LIMIT = 2.0  # standard errors; a longer step says nothing about where the climb will end
+_SIGNIFICANT = 2.0  # Monte Carlo errors; noise must not fling a fit to where chains mix worst
 _DRAG = 0.5  # large steps; if a limit moves the others further, it is the end of a ridge
 _FAR = 40.0  # exp(-40) is 0 for any purpose, and beyond every bound
 _TRUSTED_STEPS = 4  # that are taken on the information of another fit before it is measured
@@ -219,7 +220,8 @@ class StochasticFit:
         # Towards a limit such as sigma = 0, the log-likelihood is quadratic in u = exp(rate x), and
         # Newton steps in x fall short. The others follow u, as their covariance with x says.
         rates = self.coordinates.limit_rates(newton.centre)
-        for k in np.flatnonzero((rates * step < 0) & (newton.length < _NEAR_A_LIMIT)):
+        is_plain = (newton.length > _SIGNIFICANT * newton.error) & (newton.length < _NEAR_A_LIMIT)
+        for k in np.flatnonzero((rates * step < 0) & is_plain):
             fall = -rates[k] * step[k]
             left = (1 - 2 * fall) / (1 - fall) if fall < 1 / 2 else 0.0  # of u, by Newton's step
             left = max(left, np.exp(-abs(rates[k]) * radius))
@@ -243,7 +245,8 @@ class StochasticFit:
 
     def _sweeps_needed(self, newton: Newton, tolerance: float, errors: bool) -> int:
         """Return the sweeps that would meet the rule, or make the error small beside the step."""
-        goal = max(tolerance, newton.length.max() / _LAST_STEP)
+        length = newton.length.max()
+        goal = max(tolerance, min(length / _LAST_STEP, _NOISY * np.sqrt(length)))
         excess = newton.error.max() / goal
         if errors and np.isfinite(newton.error_of_error).all():
             excess = max(excess, newton.wanted_error_of_error.max() / _ERROR_OF_ERRORS / goal)
