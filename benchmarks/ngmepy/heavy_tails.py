@@ -1,8 +1,8 @@
 """Fit every operator with NIG, GAL and t noise, with few rows on a fine mesh and many on a coarse.
 
-Run ``python -m benchmarks.ngmepy.heavy_tails [pattern]``. Each line gives the CPU seconds, the steps,
-whether the fit converged, and the largest distance of an estimate from the truth in standard errors,
-among those that are well identified.
+Run ``python -m benchmarks.ngmepy.heavy_tails [pattern]``. Each line gives the CPU seconds, the
+steps, whether the fit converged, and the largest distance of an estimate from the truth in standard
+errors, among those that are well identified.
 """
 
 import itertools

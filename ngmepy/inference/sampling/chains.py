@@ -15,7 +15,7 @@ from ngmepy.inference.sampling import evidence
 from ngmepy.inference.sampling.collapsed import Means, Pack, plan_of
 from ngmepy.inference.sampling.scores import N_CHAINS
 from ngmepy.linalg import kernels
-from ngmepy.linalg.lanes import WIDTH
+from ngmepy.linalg.lane_arithmetic import WIDTH
 from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
 

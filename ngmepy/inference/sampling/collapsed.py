@@ -22,13 +22,14 @@ from ngmepy.inference.sampling.sweep_kernels import Rows, Space, Sums, Values
 from ngmepy.linalg import Gram
 from ngmepy.linalg.dissection import dissect
 from ngmepy.linalg.front_kernels import TILE
-from ngmepy.linalg.lanes import WIDTH, zeros
+from ngmepy.linalg.gram import EPSILON, ROUGH
+from ngmepy.linalg.lane_arithmetic import WIDTH
+from ngmepy.linalg.lanes import zeros
 from ngmepy.linalg.schedule import Schedule, schedule
-from ngmepy.model.mixing import Mixing
 from ngmepy.model.point import State
 from ngmepy.model.system import System
 
-_UNNOTICED = 1e-9  # of the variance of a noise
+_MOST_LONG_COST = 2e8  # multiplications; with 32 digits such a sweep takes a second
 _UPDATE_COST = 2000  # of drawing one v, in multiplications
 _CALL_COST = 100_000  # and of the Python around a sweep
 
@@ -43,6 +44,8 @@ class Plan:
         The turns that each v has at a visit to its leaf: two if reaching the leaves costs most.
     cost : float
         Of a sweep, in multiplications.
+    allowed_error : float
+        In log det P, up to which 16 digits serve. It is larger where 32 would cost more.
     """
 
     def __init__(self, system: System) -> None:
@@ -56,6 +59,8 @@ class Plan:
         self.passes = 2 if tree.cost > updates and not len(mixing.kept) else 1
         calls = 1 + WIDTH * bool(len(mixing.kept))
         self.cost = tree.cost + self.passes * updates + calls * _CALL_COST
+        dearness = max(tree.cost / (_UPDATE_COST * pattern.shape[1] + 1), 1.0)
+        self.allowed_error = ROUGH * dearness if tree.cost < _MOST_LONG_COST else np.inf
         self.widest_leaf = int(tree.front[tree.children == 0].max())
         self.widest_front = max(int(tree.front.max()), 2 * self.widest_leaf)
         group = np.where(mixing.group < 0, mixing.size, mixing.group)
@@ -72,10 +77,12 @@ def plan_of(system: System) -> Plan:
     return _PLANS[system]
 
 
-def _least_variance(mixing: Mixing, state: State) -> np.ndarray:
-    """Return a variance for each row that no data can notice, and that keeps P within 16 digits."""
-    spread = 1 + state.gamma[mixing.leaders] ** 2 / state.eta
-    return np.append(_UNNOTICED * spread, 0.0).take(mixing.group)
+def _space(plan: Plan, long: bool) -> Space:
+    """Return room for a sweep, with 32 digits if `long`."""
+    leaf = plan.widest_leaf
+    front = (plan.widest_front + 2 * TILE + 1) ** 2
+    sizes = plan.sweep.address[-1], front, leaf, leaf**2, 2 * leaf, 2, 2, 1
+    return Space(*(zeros(size, long=long) for size in sizes))
 
 
 class Means(NamedTuple):
@@ -127,13 +134,9 @@ class Pack:
         self._sums = Sums(*map(zeros, sizes), zeros(n_v, 3))
         self._nugget = zeros(n_rows)
         self._stein = zeros(len(plan.mixing.kept), 2)
-        leaf = plan.widest_leaf
-        front = (plan.widest_front + 2 * TILE + 1) ** 2
-        self._room = (
-            Space(*map(zeros, [plan.sweep.address[-1], front, leaf, leaf**2, 2 * leaf, 2, 2])),
-            Cavities(*(zeros(2) for _ in Cavities._fields)),
-            Lattice(*(zeros(2 * MOST_NODES) for _ in Lattice._fields)),
-        )
+        self._space = _space(plan, long=False)
+        self._cavities = Cavities(*(zeros(2) for _ in Cavities._fields))
+        self._lattice = Lattice(*(zeros(2 * MOST_NODES) for _ in Lattice._fields))
         self._indices = np.full((3, n_columns + 1), sweep_kernels.UNPLACED)
         self._gram = Gram(plan.pattern)  # its own, as packs run in threads
         self.sweeps = 0
@@ -141,7 +144,7 @@ class Pack:
 
     def _follow(self, steps: Schedule) -> None:
         arrays = self.plan.rows, self._indices, self.plan.passes, self._values, self._sums
-        sweep_kernels.follow(steps, *arrays, *self._room)
+        sweep_kernels.follow(steps, *arrays, self._space, self._cavities, self._lattice)
 
     def load(self, states: Sequence[State]) -> None:
         """Go on with these parameters, one for each chain."""
@@ -151,7 +154,7 @@ class Pack:
             self._values.B[:, lane] = state.B
             self._values.d[:, lane] = state.d
             self._values.gamma[:, lane] = state.gamma
-            self._nugget[:, lane] = state.nugget + _least_variance(mixing, state)
+            self._nugget[:, lane] = state.nugget
             self.gig[:, :, lane] = mixing.gig(state.eta).T
         self.widen(np.zeros(len(self._nugget)))
 
@@ -161,7 +164,24 @@ class Pack:
         self._follow(self.plan.upward)
 
     def run(self, sweeps: int, rng: np.random.Generator, paired: bool = False) -> None:
-        """Make some sweeps. If `paired`, the chains 2k and 2k + 1 share their random numbers."""
+        """Make some sweeps. If `paired`, the chains 2k and 2k + 1 share their random numbers.
+
+        A smooth field on many nodes can lose all 16 digits. Then these sweeps are made again with
+        32, and so are all later ones.
+        """
+        before = self.v.copy()
+        self._run(sweeps, rng, paired)
+        if self._space.sensitivity.dtype != float or not sweeps:
+            return
+        error = EPSILON * self._space.sensitivity.max() / sweeps
+        if not error < self.plan.allowed_error and self.plan.allowed_error < np.inf:
+            self._space = _space(self.plan, long=True)
+            self.v[:] = before
+            self._follow(self.plan.upward)
+            self._run(sweeps, rng, paired)
+
+    def _run(self, sweeps: int, rng: np.random.Generator, paired: bool) -> None:
+        self._space.sensitivity[:] = 0
         for total in (*self._sums, self._stein):
             total[:] = 0
         self._last_run = sweeps * self.plan.passes

@@ -28,7 +28,7 @@ from _fieldquake.progress import progress
 from ngmepy.inference.exact.likelihood import normal_likelihood
 from ngmepy.inference.sampling.collapsed import Pack
 from ngmepy.inference.sampling.scores import N_CHAINS
-from ngmepy.linalg.lanes import WIDTH
+from ngmepy.linalg.lane_arithmetic import WIDTH
 from ngmepy.model.point import Point
 
 _LEAST_SPREAD = 1e-12  # of log v, where the posterior fixes v to within rounding

@@ -24,6 +24,7 @@ _BEND = 0.1
 # A long one also leaves a curved ridge, the sooner the narrower that is.
 _LONGEST_SHIFTS = 0.15, 0.35  # in large steps
 _RIDGE_WIDTHS = 6
+_EFFECT_SHIFT = 0.5  # standard errors; the likelihood of an effect with few rows bends sooner
 _FEW_EFFECTS = 2  # axes of the fixed effects that can stand for the others in a quick measurement
 
 
@@ -40,6 +41,8 @@ class Measurement(NamedTuple):
     information : ndarray
     information_sweeps : int
         Those behind each axis of it, or 0 if it was not measured.
+    is_complete : bool
+        Whether every axis was.
     """
 
     x: np.ndarray
@@ -47,6 +50,7 @@ class Measurement(NamedTuple):
     sweeps: float
     information: np.ndarray
     information_sweeps: int
+    is_complete: bool
 
 
 def conjugate_axes(information: np.ndarray, coordinates: Coordinates) -> np.ndarray:
@@ -73,7 +77,7 @@ def measure_score(
 ) -> Measurement:
     """Measure the score alone, with independent chains, which halves its variance."""
     found = scores.at(x, burn_in, sweeps, rng).reshape(PAIRS, 2, -1).mean(axis=1)
-    return Measurement(x, found, 2 * sweeps, np.zeros((0, 0)), 0)
+    return Measurement(x, found, 2 * sweeps, np.zeros((0, 0)), 0, False)
 
 
 def measure(
@@ -94,10 +98,13 @@ def measure(
     lengths = np.linalg.norm(axes, axis=0)
     n_others = int((~scores.coordinates.is_effect).sum())
     wanted = min(n_others + _FEW_EFFECTS, len(x)) if quick else len(x)
+    wanted = min(wanted + -wanted % PAIRS, len(x))
     # Pairs that are left over repeat the longest axes, whose differences have the most noise.
     chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
     longest = np.clip(_RIDGE_WIDTHS * lengths.min(), *_LONGEST_SHIFTS)
     shifts = np.minimum(np.sqrt(_BEND * lengths), longest) / lengths  # in standard errors
+    if not quick:  # on the way, a longer one smooths over the wiggles of such a likelihood
+        shifts[n_others:] = shifts[n_others:].clip(max=_EFFECT_SHIFT)
     steps = (axes * shifts).T[chosen]
     ends = np.stack([x - steps, x + steps], axis=1)
     batches = np.split(ends, len(chosen) // PAIRS)
@@ -115,4 +122,5 @@ def measure(
         framed[skipped, skipped] = framed.diagonal()[n_others : skipped[0]].mean()
     back = np.linalg.inv(axes)
     means = found.mean(axis=(0, 2))
-    return Measurement(x, means, sweeps * len(batches), back.T @ framed @ back, sweeps)
+    information = back.T @ framed @ back
+    return Measurement(x, means, sweeps * len(batches), information, sweeps, not len(skipped))

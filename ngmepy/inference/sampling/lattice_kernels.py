@@ -40,7 +40,6 @@ _DEPTH = 13.0  # how far below its peak the log density is followed
 _MOST_EXTRA_DEPTH = 12.0  # for a narrow prior, which can afford it and whose score needs it
 _WALLS = 1.0  # as a curvature: a flat density still needs nodes to find where it falls away
 _SHARP = 0.55  # one node's share of the weight; with a node for each sd it is at most 0.4
-_VAGUE = 1e-9  # a cavity's precision is known to about this, so its centre is blurred as much
 _LEVEL = 1e-4  # a change of the log density that counts as none
 _TINY = 1e-300
 
@@ -137,7 +136,7 @@ def _span(prior: Prior, cavities: Cavities, size: int) -> tuple[Lanes, Lanes, La
     blur = full(np.inf)
     ceiling = full(0.0)  # of the log-likelihood
     for i in range(size):
-        variance = 1 / (cavities.precision[i] + _VAGUE)
+        variance = 1 / cavities.precision[i]
         gamma = cavities.gamma[i]
         centre = cavities.tilt[i] * variance - cavities.offset[i] + gamma * (variance + nugget)
         known_a += gamma * gamma
@@ -168,7 +167,7 @@ def _span(prior: Prior, cavities: Cavities, size: int) -> tuple[Lanes, Lanes, La
     steepness = p  # bounds the slope in v of the log density near v = 0, apart from its power
     for i in range(size):
         # The likelihood needs (miss - slope v)^2 < 2 depth precision (1 + precision w).
-        precision = cavities.precision[i] + _VAGUE
+        precision = cavities.precision[i]
         miss = cavities.tilt[i] - precision * cavities.offset[i]
         slope = precision * cavities.gamma[i]
         linear = miss * slope + depth * precision * precision
@@ -178,7 +177,7 @@ def _span(prior: Prior, cavities: Cavities, size: int) -> tuple[Lanes, Lanes, La
         high = minimum(where(linear > 0, far / (slope * slope), -constant / far), high)
         shrink, pull, _ = given_v(cavities, i, full(0.0), nugget)
         steepness += precision * shrink + absolute(pull) * (
-            absolute(pull) + absolute(slope / precision)
+            absolute(pull) + absolute(cavities.gamma[i])
         )
     first = maximum(log(low), u_mode - _reach(B, A, depth))
     last = minimum(log(maximum(high, _TINY)), u_mode + _reach(A, B, depth))

@@ -10,6 +10,7 @@ _NEAR = 1.0  # standard errors along every axis, within which the score is all b
 _NEAR_IF_FLAT = 0.5  # and large steps, within which the information is all but constant
 _GUIDE_SWEEPS = 1.0  # what the information of an earlier place is worth here
 _LEAST_SHARE = 0.4  # of its last value; a curvature that falls further at once is noise
+_LEAST_SHARE_ALONE = 0.1  # the same, for the mean of several measurements
 _FEWEST_TO_COMPARE = 3  # measurements, whose scatter tells the precision of their mean
 
 
@@ -56,7 +57,9 @@ class Pool:
             self._guide = self.information
 
     def _informative(self) -> list[Measurement]:
-        return [each for each in self._members if each.information_sweeps]
+        """Return the members that have measured all the information, or else a part of it."""
+        complete = [each for each in self._members if each.is_complete]
+        return complete or [each for each in self._members if each.information_sweeps]
 
     def add(self, new: Measurement) -> None:
         """Take in a measurement."""
@@ -79,14 +82,17 @@ class Pool:
     def _average_information(self) -> None:
         weights = [float(each.information_sweeps) for each in self._informative()]
         matrices = [each.information for each in self._informative()]
-        if self._guide is not None:
+        # Enough measurements stand alone, or the standard errors would lean to an earlier place.
+        is_guided = len(weights) < _FEWEST_TO_COMPARE
+        if is_guided and self._guide is not None:
             weights.append(_GUIDE_SWEEPS)
             matrices.append(self._guide)
         # Relative to the last estimate, noise scatters the eigenvalues about 1.
         root = np.linalg.cholesky(self.information)
         back = np.linalg.inv(root)
         values, vectors = np.linalg.eigh(back @ np.average(matrices, 0, weights) @ back.T)
-        values = np.abs(values).clip(0 if self._guide is None else _LEAST_SHARE)
+        least = _LEAST_SHARE if is_guided else _LEAST_SHARE_ALONE
+        values = np.abs(values).clip(least if len(weights) > 1 else 0.0)
         information = (root @ vectors) * values @ (root @ vectors).T
         self.information = positive(information)
 
@@ -122,7 +128,7 @@ class Pool:
         Each column s of `slopes` is that of the covariance over its standard error. A change dH in
         the information then changes that error by the share s' dH s / 2.
         """
-        members = self._informative()
+        members = [each for each in self._members if each.is_complete]
         if len(members) < _FEWEST_TO_COMPARE:
             return np.full(slopes.shape[1], np.inf)
         weights = [each.information_sweeps for each in members]

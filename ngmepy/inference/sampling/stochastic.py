@@ -20,7 +20,7 @@ from ngmepy.inference.newton import bounded_step, inverse, inverse_among
 from ngmepy.inference.sampling.information import PAIRS, RIDGE, measure, measure_score
 from ngmepy.inference.sampling.pool import Pool
 from ngmepy.inference.sampling.scores import N_CHAINS, Scores
-from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Estimate
+from ngmepy.inference.standardised import WEAK, Estimate
 
 # The second and third parts of the rule, in tolerances.
 _LAST_STEP = 3.0
@@ -36,6 +36,7 @@ _WANDER = 0.6  # twice the most, in large steps, that noise may move a flat coor
 _NOISY = 0.4  # an error that only a step of several standard errors can bear
 _NEAR_A_LIMIT = 2.0  # standard errors; a longer step says nothing about where the climb will end
 _SIGNIFICANT = 2.0  # Monte Carlo errors; noise must not fling a fit to where chains mix worst
+_NEGLIGIBLE = 0.05  # in log-likelihood, as in the second part of the rule
 _DRAG = 0.5  # large steps; if a limit moves the others further, it is the end of a ridge
 _FAR = 40.0  # exp(-40) is 0 for any purpose, and beyond every bound
 _TRUSTED_STEPS = 4  # that are taken on the information of another fit before it is measured
@@ -77,6 +78,10 @@ class Newton(NamedTuple):
             f"in standard errors, error {self.error.max():.2f}, step {self.length.max():.2f}, "
             f"their own error {self.wanted_error_of_error.max():.2f}"
         )
+
+    def has_arrived(self, tolerance: float) -> bool:
+        """Return whether the end is so near that the next measurement will stay in the pool."""
+        return bool(self.length.max() < _LAST_STEP * tolerance)
 
     def unsettled(self, tolerance: float, errors: bool) -> np.ndarray:
         """Return which coordinates break the rule, or without `errors` its first two parts."""
@@ -185,7 +190,8 @@ class StochasticFit:
         if is_known:
             pool.add(measure_score(self.scores, self.x, *effort))
         else:
-            on_the_way = last is not None and not len(pool)
+            # Only the standard errors need every fixed effect's axis, and only at the end.
+            on_the_way = last is not None and not (errors and last.has_arrived(tolerance))
             pool.add(measure(self.scores, self.x, pool.information, *effort, quick=on_the_way))
 
     def _retreat(self) -> None:
@@ -251,6 +257,8 @@ class StochasticFit:
         if errors and np.isfinite(newton.error_of_error).all():
             excess = max(excess, newton.wanted_error_of_error.max() / _ERROR_OF_ERRORS / goal)
         batches = -(-len(self.x) // PAIRS)
+        if not newton.has_arrived(tolerance):
+            batches = min(batches, 1 + (~self.coordinates.is_effect).sum() // PAIRS)
         pooled = self._pool.sweeps / batches
         most = min(max(_GROWTH * pooled, self._sweeps + 3), _MOST_SWEEPS)
         return int(np.clip(np.ceil(pooled * (1.2 * excess**2 - 1)), -(-self._sweeps // 2), most))
@@ -278,7 +286,10 @@ class StochasticFit:
         rates = self.coordinates.limit_rates(newton.centre)
         variances = newton.covariance.diagonal()
         fall = -rates * (newton.covariance @ newton.score)
-        at_limit = (fall > 1 / 2) | ((variances > UNIDENTIFIED**2) & (fall > 0))
+        # In the model of `_target`, the log-likelihood at the limit is this far below its maximum.
+        is_falling = fall > 0
+        loss = (1 - 2 * fall).clip(0) ** 2 / (1 - fall.clip(max=1 / 2)) / 2
+        at_limit = is_falling & (loss < _NEGLIGIBLE * rates**2 * variances)
         drag = np.abs(newton.covariance - np.diag(variances)).max(axis=1)
         at_limit &= drag < _DRAG * abs(rates) * variances
         x = self._target(newton)

@@ -27,6 +27,7 @@ from ngmepy.linalg.front_kernels import TILE, add_message, clear, eliminate, tak
 from ngmepy.linalg.lanes import (
     Lanes,
     Pointer,
+    as_precise,
     full,
     inlined,
     inner,
@@ -43,7 +44,8 @@ Array = np.ndarray
 UNPLACED = -1
 _KEPT = -2
 _TINY = 1e-30  # keeps a variance positive
-_ROUNDING = 1e-13  # a difference this much smaller than its terms has three digits left
+_ROUNDING = 1e-15  # of a sum, as a share of its terms
+_TRUSTED = 100  # roundings; a smaller difference has under three digits left
 _WORTH_WIDENING = (
     1e3  # with terms less than this many w, a cavity that rounding hides is too weak to matter
 )
@@ -93,6 +95,8 @@ class Space(NamedTuple):
         In two lines, the covariance of those x with the rows of one v.
     variance, slope
         For those rows: their variances, and the slopes of their mean pulls in each other's t.
+    sensitivity
+        The sum of P_jj (P^-1)_jj over the visits, which is the error in log det P in roundings.
     """
 
     messages: Pointer
@@ -102,6 +106,7 @@ class Space(NamedTuple):
     cross: Pointer
     variance: Pointer
     slope: Pointer
+    sensitivity: Pointer
 
 
 @inlined
@@ -184,7 +189,7 @@ def _fill_cavities(
     sin = full(0.0)
     if size == 2:  # Jacobi's rotation
         gap = space.variance[0] - space.variance[1]
-        root = sqrt(gap * gap + 4 * between * between) + _TINY
+        root = sqrt(gap * gap + 4 * between * between + _TINY**2)
         tan = 2 * between / (gap + where(gap < 0, -root, root))
         cos = 1 / sqrt(1 + tan * tan)
         sin = tan * cos
@@ -197,12 +202,13 @@ def _fill_cavities(
 
     v = values.v[rows.group[members[0]]]
     w = v + values.nugget[members[0]]
-    own = 1 / w
+    own = 1 / as_precise(w, terms)
     wider = full(0.0)
     for i in range(size):
-        wider = where(w - space.variance[i] < _ROUNDING * terms, terms, wider)
+        wider = where(w - space.variance[i] < _TRUSTED * _ROUNDING * terms, terms, wider)
         space.variance[i] = maximum(_TINY, space.variance[i])
-        cavities.precision[i] = maximum(0.0, 1 / space.variance[i] - own)
+        least = _ROUNDING * (terms * own + 1) * own  # no precision is known to be smaller
+        cavities.precision[i] = maximum(least, 1 / space.variance[i] - own)
         cavities.tilt[i] = -(cavities.offset[i] + cavities.gamma[i] * v) * own
     return cos, sin, where(wider > _WORTH_WIDENING * w, wider, 0.0)
 
@@ -313,7 +319,7 @@ def _add_row(
 ) -> None:
     """Add the row `k` to a front, whose `f` columns begin at `A`."""
     v = values.v[rows.group[k]]
-    precision = 1 / (v + values.nugget[k])
+    precision = 1 / as_precise(v + values.nugget[k], A[0])
     target = values.d[k] + values.gamma[k] * (v - 1)
     for entry in range(rows.indptr[k], rows.indptr[k + 1]):
         i = place[rows.cols[entry]]
@@ -355,6 +361,7 @@ def _reduce(
     for at in range(step[FIRST_ROW], step[END_ROW]):
         _add_row(A, stride, f, rows, plan.order[at], place, values)
     for j in range(f if is_visit else 0):
+        space.mean[j] = A[j * stride + j]  # until it has been weighed against the variance
         A[(f + 1 + j) * stride + j] = 1.0
     eliminate(space.front, stride, size, first + dropped, f + 1 if is_visit else size)
     corner = A + dropped * (stride + 1)
@@ -362,6 +369,7 @@ def _reduce(
         take_message(corner, stride, space.messages + plan.address[step[RECEIVER]], f - dropped + 1)
         return
     for i in range(f):
+        space.sensitivity[0] -= space.mean[i] * corner[(i + 1) * (stride + 1)]
         space.mean[i] = -corner[(i + 1) * stride]
         for j in range(i + 1):
             covariance = -corner[(i + 1) * stride + j + 1]

@@ -9,7 +9,7 @@ from ngmepy.inference.sampling.collapsed import Pack, plan_of
 from ngmepy.inference.sampling.gibbs import rows_given
 from ngmepy.inference.sampling.lattice_kernels import LEAST_V
 from ngmepy.inference.uncertainty.chain import Sample
-from ngmepy.linalg.lanes import WIDTH
+from ngmepy.linalg.lane_arithmetic import WIDTH
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 from ngmepy.noise.mixing_law import Law

@@ -11,7 +11,7 @@ from ngmepy.inference.sampling.collapsed import Pack, Plan
 from ngmepy.inference.sampling.gibbs import Sampler
 from ngmepy.inference.sampling.mixing_kernels import draw_gig
 from ngmepy.inference.sampling.scores import N_CHAINS
-from ngmepy.linalg.lanes import WIDTH
+from ngmepy.linalg.lane_arithmetic import WIDTH
 from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
 from tests.ngmepy import zoo
@@ -164,7 +164,7 @@ def scores_given_v(model, theta, v):
     pack._follow(pack.plan.sweep)
     moments = np.array([np.log(v), v, 1 / v])
     by_eta = system.mixing.score(point.state.eta, moments)
-    return point.score(State(*(total[:, 0] for total in pack._sums[:4]), by_eta))
+    return point.score(State(*(total[:, 0] / pack.plan.passes for total in pack._sums[:4]), by_eta))
 
 
 @pytest.mark.parametrize("name", zoo.MIXED)

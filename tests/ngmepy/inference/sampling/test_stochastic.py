@@ -1,14 +1,18 @@
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import signal, special, stats
 
 import ngmepy as ng
 from ngmepy.inference.bivariate import in_scales_of
+from ngmepy.inference.chains import chains_of
+from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.newton import differences
+from ngmepy.inference.sampling.scores import N_CHAINS
 from ngmepy.inference.search.start import Guesses
 from ngmepy.inference.search.symmetry import fold_rotations
 from ngmepy.inference.standardised import Coordinates, Estimate
 from ngmepy.model.model import Model
+from ngmepy.model.system import System
 from tests.ngmepy import zoo
 from tests.ngmepy.dense import GIVEN
 from tests.ngmepy.grid_filter import exact_loglik
@@ -55,7 +59,58 @@ def test_recorded_cases_reach_the_exact_maximum(reference, name):
 def test_a_maximum_on_the_boundary_is_approached_and_named(reference):
     with pytest.warns(ng.IdentifiabilityWarning, match="noise.sigma"):
         fit = fitter(reference, "ar1_nig_measurement")(seed=1)
-    assert abs(fit.llf - record(reference, "ar1_nig_measurement_exact")["loglik_mle"]) < 1
+    assert abs(fit.llf - record(reference, "ar1_nig_measurement_exact")["loglik_mle"]) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_series_without_measurement_noise_is_reported_at_that_boundary(seed):
+    noise = ng.simulate(ng.f(range(300), "iid", ng.noise_nig(mu=0.5, sigma=1, nu=1)), seed=3)[0]
+    y = signal.lfilter([1, 0.5], [1, -0.6], noise)  # smoother than any AR(1) plus noise
+    with pytest.warns(ng.IdentifiabilityWarning, match="boundary.*noise.sigma"):
+        fit = ng.ngme("y ~ f(1:300, model='ar1', noise=noise_nig())", {"y": y}, seed=seed)
+    assert fit.converged
+    assert fit.params["noise.sigma"] < 1e-3 * y.std()
+
+
+def test_light_tails_end_at_the_gaussian_limit_and_not_below_it():
+    y = np.random.default_rng(1).uniform(size=300)
+    with pytest.warns(ng.IdentifiabilityWarning, match="boundary.*noise.nu"):
+        fit = ng.ngme("y ~ 1", {"y": y}, "t", seed=1)
+    assert fit.llf == pytest.approx(stats.norm.logpdf(y, y.mean(), y.std()).sum(), abs=0.01)
+
+
+def test_a_walk_of_one_jump_has_its_exact_likelihood_and_beats_the_normal_walk():
+    nile = pytest.importorskip("statsmodels.datasets.nile").load_pandas().data
+    fit = ng.ngme("volume ~ 0 + f(year, model='rw1', noise=noise_nig())", nile, seed=1)
+    value, error = fit.loglike(sweeps=20_000)
+    assert abs(value + 636.3) < 3 * error + 0.15 < 0.6  # the maximum by a filter on a grid
+    assert value > ng.ngme("volume ~ 0 + f(year, model='rw1')", nile).llf + 1.5
+
+
+def test_a_converged_fit_meets_the_rule_and_threads_do_not_change_it(series):
+    data, fit = series
+    identified = fit.estimate.relative_error < 1
+    assert fit.converged
+    assert (fit.estimate.mc_error < 0.1).all()
+    assert (fit.estimate.se_error[identified] > 0).all()
+    assert (fit.estimate.se_error[identified] < 0.15).all()
+    threaded = ng.ngme(NIG, data, control_opt=ng.control_opt(seed=1, n_jobs=2))
+    np.testing.assert_array_equal(threaded.theta, fit.theta)
+
+
+@pytest.mark.slow
+def test_a_walk_too_smooth_for_sixteen_digits_has_the_score_of_its_gaussian_limit():
+    t = np.arange(30_000)
+    y = np.sin(t / 10_000) + np.random.default_rng(1).normal(0, 0.3, len(t))
+    formula = "y ~ 0 + f(t, model='rw2', noise=noise_normal(2e-8))"
+    normal, nearly = (
+        ng.ngme(formula, {"y": y, "t": t}, family, GIVEN)
+        for family in (ng.noise_normal(0.3), ng.ngme_noise("t", sigma=0.3, nu=1e7))
+    )
+    thetas = np.tile(nearly.theta, (N_CHAINS, 1))
+    found = chains_of(System(nearly.model)).scores(thetas, 1, 1, False, np.random.default_rng(1))
+    exact = likelihood(System(normal.model), normal.theta).score
+    np.testing.assert_allclose(found.mean(axis=0)[:2], exact, atol=0.2)
 
 
 @pytest.mark.parametrize("seed", [0, *map(slow, range(1, 10))])
