@@ -53,6 +53,8 @@ _ARTANH_SERIES = tuple(1 / k for k in range(13, 0, -2))
 _LOG_2 = math.log(2)
 _ROOT_2 = math.sqrt(2)
 
+_generated: Any = intrinsic  # callers omit its first argument, which type checkers cannot know
+
 inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 """The decorator of a kernel that only other kernels call, and that allocates nothing."""
 
@@ -223,7 +225,7 @@ def _store(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any
     return context.get_dummy_value()
 
 
-@intrinsic
+@_generated
 def lanes(typing: Any, arrays: Any) -> Any:
     """Return the named tuple of pointers to contiguous `arrays`, which all have one precision."""
 
@@ -240,14 +242,14 @@ def lanes(typing: Any, arrays: Any) -> Any:
 def _rounding(build: Callable[[Any, Any], Any]) -> Any:
     """Return a function for kernels with 16 digits, given the builder of its code on one vector."""
     generate = _on_numbers(lambda builder, x: [build(builder, x[0])])
-    return intrinsic(lambda typing, x: (_SHORT(x), generate))
+    return _generated(lambda typing, x: (_SHORT(x), generate))
 
 
 def _choice(symbol: str) -> Any:
     """Return the function that picks x if ``x symbol y``, and otherwise y."""
     compare = _comparison(symbol)
     generate = _on_numbers(lambda builder, x, y: _select(builder, compare(builder, x, y), x, y))
-    return intrinsic(lambda typing, x, y: (_widest(x, y)(x, y), generate))
+    return _generated(lambda typing, x, y: (_widest(x, y)(x, y), generate))
 
 
 def _build_power_of_two(builder: Any, whole: Any) -> Any:
@@ -271,19 +273,19 @@ _power_of_two = _rounding(_build_power_of_two)
 _exponent = _rounding(_build_exponent)
 
 
-@intrinsic
+@_generated
 def sqrt(typing: Any, x: Any) -> Any:
     """Return the square root."""
     return x(x), _on_numbers(arithmetic.square_root)
 
 
-@intrinsic
+@_generated
 def where(typing: Any, condition: Any, x: Any, y: Any) -> Any:
     """Return `x` in the lanes where `condition` holds, and `y` in the others."""
     return _widest(x, y)(condition, x, y), _on_numbers(_select)
 
 
-@intrinsic
+@_generated
 def largest(typing: Any, x: Any) -> Any:
     """Return the largest of the lanes as a float."""
 
@@ -293,7 +295,7 @@ def largest(typing: Any, x: Any) -> Any:
     return types.float64(x), _on_numbers(build)
 
 
-@intrinsic
+@_generated
 def as_precise(typing: Any, x: Any, other: Any) -> Any:
     """Return `x` with as many digits as `other`."""
     return other(x, other), _on_numbers(lambda builder, x, other: x)

@@ -125,13 +125,12 @@ class Pack:
         n_rows, n_columns = plan.pattern.shape
         n_v = plan.mixing.size
         sizes = plan.pattern.size, n_rows, n_rows, n_rows
-        self._values = Values(
-            *map(zeros, sizes), zeros(n_v, 3), zeros(n_v + 1), zeros(n_v, 3 * plan.passes)
-        )
+        by_v = zeros(n_v, 3), zeros(n_v + 1), zeros(n_v, 3 * plan.passes)
+        self._values = Values._make([*map(zeros, sizes), *by_v])
         self._values.v[:] = np.append(plan.mixing.start, 1.0)[:, None]
         self.v = self._values.v[:-1]
         self.gig = self._values.gig
-        self._sums = Sums(*map(zeros, sizes), zeros(n_v, 3))
+        self._sums = Sums._make([*map(zeros, sizes), zeros(n_v, 3)])
         self._nugget = zeros(n_rows)
         self._stein = zeros(len(plan.mixing.kept), 2)
         self._space = _space(plan, long=False)
