@@ -20,7 +20,7 @@ EXACT = 1e-7
 MAX_STEPS = 300  # a climb takes 10 to 40, so this many mean that it is lost in rounding
 _LONGEST_STEP = 2.0  # longer ones jump onto the plateau where a scale is 0
 _SHORTEST_STEP = 1e-7  # a trust region this small has met rounding
-_FULL_STEP = 10.0  # bounds the Newton step along flat directions, to judge what is left to gain
+FULL_STEP = 10.0  # bounds the Newton step along flat directions, to judge what is left to gain
 _POOR = 0.1  # the share of the promised gain below which the trust region shrinks
 _GOOD = 0.6  # and above which it grows
 _FORWARD = 1e-4  # the step of a forward difference, whose error is of the order of the step
@@ -253,7 +253,7 @@ class Climb:
     def _can_gain(self, tolerance: float) -> bool:
         if self._steps >= MAX_STEPS or self._radius < _SHORTEST_STEP:
             return False
-        return bool(self._newton(_FULL_STEP) @ self.here.score / 2 >= tolerance)
+        return bool(self._newton(FULL_STEP) @ self.here.score / 2 >= tolerance)
 
     def _has_joined(self, known: Sequence["Climb"]) -> bool:
         return any(other.value >= self.value and self.is_near(other) for other in known)
@@ -274,7 +274,7 @@ class Climb:
             self._radius = max(self._radius, _CENTRAL)
             self.ascend(EXACT)
             if np.linalg.norm(self.x - measured_at) < _CENTRAL:
-                if np.linalg.norm(self._newton(_FULL_STEP)) < _CENTRAL:
+                if np.linalg.norm(self._newton(FULL_STEP)) < _CENTRAL:
                     self._step()  # with a measured curvature, one more step doubles the digits
                 self.curvature = measured  # updates over such short steps learn only rounding
                 break
@@ -282,7 +282,7 @@ class Climb:
 
     def _estimate(self) -> Estimate:
         covariance = inverse(self.curvature)
-        unsettled = self._noisy | (np.abs(self._newton(_FULL_STEP)) > _SETTLED * self.errors())
+        unsettled = self._noisy | (np.abs(self._newton(FULL_STEP)) > _SETTLED * self.errors())
         path, betas = zip(*self._path, strict=True)
         found = self.coordinates.estimate(list(path), covariance, unsettled, np.zeros(len(self.x)))
         if self.objective.profiled:

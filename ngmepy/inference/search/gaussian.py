@@ -120,21 +120,23 @@ class GaussianSearch:
         simple = len(present) <= 1 or not shaped
         # Beside random intercepts, one term with a shape needs a second climb to agree.
         nearly_simple = sum(not is_random_intercept(each) for each in present) == 1
+        # Fields that share their range have no shapes to trade either, once two climbs agree.
+        no_roles = simple or _share_one_shape(present)
         for start in starts[: max(_CLIMBS_PER_TERM * len(present), len(LEVELS))]:
             self._climb(start, present, found)
             if simple and _largest_error(found) < WEAK:
                 return found
             if nearly_simple and _confirmed(found) and self._is_clear(highest(found)):
                 return found
-            if simple and _confirmed(found):
+            if no_roles and _confirmed(found):
                 break
         if _largest_error(found) < _SHARP:
             return found
         for latent in present:
             # Among variances alone, a sharp one has no rival value, and no role to trade.
-            is_in_doubt = not simple or not found or _error_of(latent, highest(found)) >= WEAK
+            is_in_doubt = not no_roles or not found or _is_weak(latent, highest(found), simple)
             if is_in_doubt and has_free_scale(self.model, latent):
-                self._grow(present, latent, found, search=not simple)
+                self._grow(present, latent, found, search=not no_roles)
         for climb in sorted(found, key=lambda climb: -climb.value):
             if len(present) > 1 and climb.value > highest(found).value - _WITHIN_REACH:
                 climb.ascend(_CLOSELY, [other for other in found if other is not climb])
@@ -210,6 +212,17 @@ class GaussianSearch:
         return [option for _, option in sorted(options, key=lambda pair: -pair[0])]
 
 
+def _share_one_shape(terms: Terms) -> bool:
+    """Whether, beside any random intercepts, several fields all take their range from one."""
+    fields = [each for each in terms if not is_random_intercept(each)]
+    followers = [
+        each
+        for each in fields
+        if any(block.tie and block.tie not in each.blocks for block in each.blocks)
+    ]
+    return len(fields) == len(followers) + 1 > 1
+
+
 def _confirmed(climbs: list[Climb]) -> bool:
     """Whether a second climb has come to the highest, in value or in place."""
     if len(climbs) < 2:
@@ -223,10 +236,12 @@ def _largest_error(climbs: list[Climb]) -> float:
     return float(highest(climbs).errors().max(initial=0)) if climbs else np.inf
 
 
-def _error_of(latent: Latent, climb: Climb) -> float:
-    """Return the largest standard error among the parameters of a term, in large steps."""
-    is_own = [block in latent.blocks for block in climb.coordinates.owners]
-    return float(climb.errors()[is_own].max(initial=0))
+def _is_weak(latent: Latent, climb: Climb, whole: bool) -> bool:
+    """Whether any parameter of a term is weak or, unless `whole`, whether its size is unclear."""
+    is_own = np.array([block in latent.blocks for block in climb.coordinates.owners], bool)
+    if whole:
+        return bool((climb.errors()[is_own] >= WEAK).any())
+    return bool((climb.errors()[is_own & (climb.coordinates.is_scale != 0)] >= _CLEAR).any())
 
 
 def _apart(guesses: Guesses, present: Terms) -> Iterator[np.ndarray]:

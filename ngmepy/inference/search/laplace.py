@@ -13,9 +13,9 @@ import numpy as np
 from ngmepy.inference.exact.likelihood import Likelihood
 from ngmepy.inference.laplace import approximation
 from ngmepy.inference.newton import inverse, positive
-from ngmepy.inference.search.climb import Climb, Maximum, Objective
+from ngmepy.inference.search.climb import FULL_STEP, Climb, Maximum, Objective
 from ngmepy.inference.search.components import is_random_intercept
-from ngmepy.inference.search.gaussian import GaussianSearch, Terms, highest
+from ngmepy.inference.search.gaussian import ROUGHLY, GaussianSearch, Terms, highest
 from ngmepy.inference.search.start import MIDDLE, ROUGH, SMOOTH, Guesses
 from ngmepy.inference.standardised import WEAK, Estimate
 from ngmepy.model.system import System
@@ -30,6 +30,8 @@ _FINE = 0.01  # standard errors: the step of a forward difference
 _LONGEST_FINE = 1e-3  # and its limit in large steps, where the standard error is large
 _COARSENING = 30.0  # the factor on those steps for a second try, by central differences
 _ASYMMETRY = 0.03  # of the curvature, as a correlation, above which it is put down to rounding
+_JUST_BELOW = 0.25  # in log-likelihood
+_ALIGNED = 0.7  # the cosine of about 45 degrees
 _NO_SCATTER = 0.01  # the share of the variance that is then left to the response
 _MOST_MEASURED = 50  # fixed effects; each costs an evaluation, so more keep the working curvature
 
@@ -148,6 +150,22 @@ class LaplaceClimb(Climb):
             else:
                 break
         return self
+
+    def _has_joined(self, known: Sequence[Climb]) -> bool:
+        return super()._has_joined(known) or any(map(self._is_bound_for, known))
+
+    def _is_bound_for(self, other: Climb) -> bool:
+        """Whether this climb is just below `other`, heads for it, and expects to end no higher.
+
+        On the way to a scale of 0, two climbs of one hill may never come near each other.
+        """
+        if not 0 <= other.value - self.value < _JUST_BELOW:
+            return False
+        step = self._newton(FULL_STEP)
+        if self.value + step @ self.here.score / 2 + self.here.shortfall > other.value + ROUGHLY:
+            return False
+        way = self.coordinates.locate(other.theta) - self.x
+        return bool(step @ way > _ALIGNED * np.linalg.norm(step) * np.linalg.norm(way))
 
     def finish(self, errors: bool = True) -> Maximum:
         self.ascend(_AT_TOP)
