@@ -12,6 +12,7 @@ from ngmepy.responses.links import PROBABILITY_LINKS, Derivatives, Link, logisti
 from ngmepy.spec import specification
 
 _FLOAT = np.finfo(float)
+_NEAREST = 0.01  # of the mean's distance from 0 or 1; a small mu scatters y over hundreds of digits
 
 
 @specification
@@ -47,6 +48,10 @@ class Beta(Dispersed):
         self._refuse((y < 0) | (y > 1), "is outside (0, 1)")
         advice = 'for shares of a known number of trials, use family="binomial" with weights='
         self._refuse((y == 0) | (y == 1), "is exactly 0 or 1", advice)
+
+    def inner_mean(self, y: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        mean = np.nanmean(y)
+        return y.clip(_NEAREST * mean, 1 - _NEAREST * (1 - mean))
 
     def guess(self, y: np.ndarray, variance: float) -> dict[str, float]:
         return {"phi": -np.log(variance * y.mean() * (1 - y.mean()))}

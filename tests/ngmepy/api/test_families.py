@@ -127,6 +127,12 @@ def test_the_shape_is_free_of_units_under_every_link(link):
     assert shapes == pytest.approx([shapes[0]] * 3, rel=1e-3)
 
 
+def test_proportions_that_reach_the_smallest_floats_are_fitted():
+    fit = ng.ngme(MIXED, clustered(40, 8, -3, 2.5, seed=1, family=ng.Beta(phi=5)), "beta")
+    assert fit.model.problem.y.min() < 1e-300
+    assert fit.converged and abs(fit.params["family.phi"] - 5) < 4 * fit.bse["family.phi"]
+
+
 def test_counts_in_the_billions_give_the_gaussian_fit_of_their_logarithms():
     t = np.arange(200)
     level = 21 + ng.simulate(ng.f(t, ng.ar1(rho=0.7)), seed=1)[0]
