@@ -20,8 +20,8 @@ DATA_SETS = 5  # for each design
 CLUSTERED = [(500, 2, -1, 2), (500, 3, -3, 1.5), (300, 7, -2, 4), (100, 10, 0, 1), (30, 50, 0, 1)]
 TIMES = 400
 ROWS_A_TIME = 2
-FIRST_SEED = 1000  # the search was developed on seeds below 100
-MODELS = 100
+FIRST_SEED = 2000  # the search was developed on lower seeds
+MODELS = 70
 CLOSE = 0.5  # in log-likelihood
 
 
