@@ -28,7 +28,7 @@ def suggest(name: object, known: Iterable[object]) -> str:
 
 def checked_keywords(function: Callable[P, R]) -> Callable[P, R]:
     """Make an unknown keyword argument a `TypeError` that suggests the nearest name."""
-    known = inspect.signature(function).parameters
+    known = [name for name in inspect.signature(function).parameters if name != "self"]
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -21,6 +21,8 @@ ROOT = Path(__file__).resolve().parents[1]
         ("docs/ngmepy/uncertainty.md", r"97\.5quantile"),
         ("docs/ngmepy/mixed-models.md", r"Converged: True"),
         ("docs/ngmepy/assessment.md", r"LogS"),
+        ("docs/ngmepy/responses.md", r"Converged: True"),
+        ("docs/etaspy/space-time.md", r"rupture"),
         ("docs/architecture.md", r"field1\.rho +0\.9"),
     ],
 )
