@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import ngmepy as ng
 from ngmepy.inference.counts.chains import CountChains
@@ -16,7 +16,7 @@ from ngmepy.noise.gal import Gamma
 from ngmepy.noise.nig import InverseGaussian
 from ngmepy.noise.student import InverseGamma
 from tests.ngmepy.grid_filter import GridFilter
-from tests.ngmepy.inference.counts.series import TRUTH, Series
+from tests.ngmepy.inference.counts.series import PHI, TRUTH, Series
 from tests.ngmepy.newton import newton
 
 GIVEN = ng.control_opt(estimation=False)
@@ -116,8 +116,7 @@ def test_predictions_are_those_of_the_grid_filter():
 
 
 @pytest.mark.parametrize(
-    ("family", "noise"),
-    [CASES[0], *(pytest.param(*case, marks=pytest.mark.slow) for case in CASES[1:])],
+    ("family", "noise"), [CASES[0], pytest.param(*CASES[2], marks=pytest.mark.slow)]
 )
 def test_a_default_fit_is_the_exact_maximum(family, noise):
     series = Series(family, noise, 500)
@@ -127,3 +126,22 @@ def test_a_default_fit_is_the_exact_maximum(family, noise):
     assert fit.converged
     assert (abs(fit.params - mle) / errors).max() < 0.3
     assert (fit.bse / errors).between(0.7, 1.4).all()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
+def test_a_negative_binomial_fit_is_as_high_as_an_exact_climb_from_the_truth():
+    """A rough field can take the place of phi, so the maximum may have no standard errors."""
+    series = Series("nbinom2", "gal", 500)
+    fit = series.fit(seed=1)
+    scale = np.array([0.1, 0.05, 0.05, 0.1, 0.07, 0.3, 0.05])  # about a standard error each
+
+    def deviance(x):
+        *others, inverse_phi = x * scale
+        return -series.exact(np.array([*others, 1 / inverse_phi]))
+
+    start = np.append(TRUTH, 1 / PHI) / scale
+    bounds = [(x - 2.5, x + 4) for x in start[:-1]] + [(1e-3, None)]
+    best = optimize.minimize(deviance, start, bounds=bounds, options={"ftol": 1e-6, "eps": 1e-5})
+    assert fit.converged
+    assert series.exact(fit.params.to_numpy()) > -best.fun - 0.1
