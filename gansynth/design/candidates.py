@@ -7,7 +7,7 @@ import numpy as np
 
 from _fieldquake.progress import progress
 from gansynth.design.choice import Choice
-from gansynth.design.codes import ASCE7
+from gansynth.design.codes import ASCE7, EC8
 from gansynth.design.requirements import Goal, Requirements
 from gansynth.design.targets import period_grid
 from gansynth.measures.limits import headroom
@@ -45,12 +45,19 @@ def is_usable(record: Record, period: float) -> bool:
     return period * record.meta.get("lowest_usable_hz", 0.0) <= 1
 
 
-def _unfit(record: Record, requirements: Requirements) -> str | None:
+def _fewest_horizontals(records: list[Record], requirements: Requirements) -> int:
+    """Return 2 under ASCE 7, and under EC8 if there are pairs enough for the suite; otherwise 1."""
+    enough_pairs = sum(len(record.horizontals) == 2 for record in records) >= requirements.n
+    code = requirements.code
+    return 2 if code is ASCE7 or (code is EC8 and enough_pairs) else 1
+
+
+def _unfit(record: Record, requirements: Requirements, fewest_horizontals: int) -> str | None:
     """Return why a record cannot serve at any scale, worded to follow a count of records."""
     goal = requirements.goal
     if (goal.is_vertical or requirements.vertical) and not np.any(record.vertical):
         return "have no vertical"
-    if not goal.is_vertical and len(record.horizontals) < (2 if requirements.code is ASCE7 else 1):
+    if not goal.is_vertical and len(record.horizontals) < fewest_horizontals:
         return "have too few horizontals"
     if requirements.usable_only and not is_usable(record, goal.span[1]):
         return f"are filtered short of {goal.span[1]:g} s (see usable_only)"
@@ -173,8 +180,9 @@ def screened(records: list[Record], requirements: Requirements) -> Pool:
     originals = _without_copies(records)
     if len(originals) < len(records):
         pool.passed_over["are copies of others"] = len(records) - len(originals)
+    fewest_horizontals = _fewest_horizontals(originals, requirements)
     for record in progress(originals, desc="spectra"):
-        if reason := _unfit(record, requirements):
+        if reason := _unfit(record, requirements, fewest_horizontals):
             pool.passed_over[reason] += 1
             continue
         psa = goal.spectrum(record, distinct)[position]

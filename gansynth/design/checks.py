@@ -190,6 +190,10 @@ class Audit:
     def _ec8(self) -> Iterator[Check]:
         goal = self.requirements.goal
         yield self._count("3.2.3.1.2(4)a", EC8.fewest_records)
+        lone = [record for record in self.records if len(record.horizontals) == 1]
+        if lone and not goal.is_vertical:
+            rule = "Every motion has two horizontals, unless the model is planar"
+            yield _all_but("", rule, lone)._replace(passed=None)
         yield self._ec8_peak()
         yield self._range("3.2.3.1.2(4)c")
         yield _floor("3.2.3.1.2(4)c", self.ratios, goal, EC8.floor)

@@ -268,3 +268,18 @@ def test_records_matched_beforehand_are_raised_to_the_floor_for_matched_ones(sim
     with pytest.warns(gs.DesignWarning, match="At least 11"):
         suite = gs.select_suite(matched, (0.2, 1), target, 2)
     assert 1.1 <= mean_ratio(suite, target, 0.2, 1, 100).min() < 1.11
+
+
+def test_ec8_takes_a_lone_horizontal_only_for_want_of_pairs(simulated):
+    seed = gs.Record(simulated[0].acc[:1], simulated[0].dt, {"name": "lone"})
+    lone = gs.match_spectrum(seed, (0.05, 2), EC8)
+    options = {"target": EC8, "n": 3, "fundamental_period": 0.5, "max_scale": 100}
+    rule = "Every motion has two horizontals"
+
+    suite = gs.select_suite([lone, *simulated[1:5]], **options)
+    assert [len(record.horizontals) for record in suite.records] == [2, 2, 2]
+    assert not any(check.rule.startswith(rule) for check in suite.checks)
+
+    mixed = gs.select_suite([lone, *simulated[1:3]], **options)
+    (check,) = (check for check in mixed.checks if check.rule.startswith(rule))
+    assert (check.found, check.passed) == ("not lone", None)
