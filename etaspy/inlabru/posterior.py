@@ -182,6 +182,7 @@ def get_posterior_N(
 
 def _model_of_list(fit: PosteriorFit, input_list: ListLike) -> TemporalModel:
     """Return the fit's model on the list's own events, window and M0, where it has them."""
+    assert isinstance(fit.model, TemporalModel)
     given = entries(input_list)
     fitted = fit.data
     T1, T2 = given["T12"]

@@ -43,7 +43,6 @@ def assert_same_fit(fit, other, shift=0.0):
             sm.families.NegativeBinomial(alpha=0.5),
         ),
     ],
-    ids=str,
 )
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.DomainWarning")
 def test_without_a_field_the_fit_is_statsmodels_glm(family, truth, peer):
