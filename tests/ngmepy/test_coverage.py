@@ -16,7 +16,7 @@ SLICES = {
     "few groups": (30, ["groups' means", "new groups' means"]),
     "kriging 60": (6, ["surface", "response"]),
     "counts in groups": (20, ["groups' rates", "new groups' rates"]),
-    "nig series 100": (3, ["mean", "field"]),
+    "nig series 100": (20, ["mean", "field"]),
     "nig field": (3, ["surface"]),
 }
 
