@@ -182,11 +182,11 @@ def test_share_param_ties_the_sub_models():
 
 def test_normal_errors_send_the_measurement_nu_to_a_finite_limit():
     y = stats.norm.ppf((np.arange(300) + 0.5) / 300)
-    with pytest.warns(ng.IdentifiabilityWarning, match="noise.nu"):
+    with pytest.warns(ng.IdentifiabilityWarning, match="at a boundary.*noise.nu"):
         fit = ng.ngme("y ~ 1", {"y": y}, "nig", seed=1)
-    assert 10 < fit.params["noise.nu"] < 1e4 and fit.params["noise.sigma"] == pytest.approx(
-        y.std(), abs=0.01
-    )
+    assert 1e4 < fit.params["noise.nu"] < np.inf
+    assert fit.params["noise.sigma"] == pytest.approx(y.std(), abs=0.01)
+    assert fit.llf == pytest.approx(stats.norm.logpdf(y, 0, y.std()).sum(), abs=0.05)
 
 
 def test_adamw_does_not_shrink_the_estimate():
