@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
+from scipy.special import ndtri
 
 import etaspy as et
 import ngmepy as ng
@@ -17,7 +18,15 @@ from parity.cases.common import estimates, ngme, paste
 from parity.cases.fits import STOCHASTIC, TRUTH
 from parity.recordings import SHARED
 from parity.sources import ETAS, INLA, MAY
-from parity.tolerances import SAME_LAW, LogLikelihood, Maximum, StandardErrors, Tolerance, dense
+from parity.tolerances import (
+    SAME_LAW,
+    Estimate,
+    LogLikelihood,
+    Maximum,
+    StandardErrors,
+    Tolerance,
+    dense,
+)
 
 NGME, QUAKES = SHARED / "reference" / "ngme", SHARED / "reference" / "etas"
 NGME_VERSION = "ngme2 0.6.0 (commit ed9800f), fmesher 0.1.7.9009, R 4.5.3"
@@ -53,6 +62,19 @@ def read_fit(name: str, mesh: str | None, labels: list[str], names: list[str]) -
     return Answer(given, {name: found[name] for name in names}, NGME_VERSION)
 
 
+def _at_boundaries(fit: ng.Fit, names: list[str]) -> dict[str, Estimate]:
+    """Return the estimates that have no standard error, with one that their interval implies.
+
+    Such an interval lies on one side of the estimate, so its whole width is 1.96 errors.
+    """
+    labels = [name for name in names if fit._at_boundary[name]]
+    if not labels:
+        return {}
+    limits = fit.conf_int()
+    errors = (limits[1] - limits[0]) / ndtri(0.975)
+    return {name: Estimate(fit.params[name], errors[name]) for name in labels}
+
+
 def tutorial(
     name: str,
     formula: str,
@@ -80,7 +102,9 @@ def tutorial(
 
     def python(g: Given) -> Any:
         fit = ngme(formula, f"{options}, control_opt = control_opt({ours})", g)
-        return Maximum(fit.llf, partial(likelihood, g)) if likelihood else estimates(fit, names)
+        if likelihood:
+            return Maximum(fit.llf, partial(likelihood, g))
+        return estimates(fit, names) | _at_boundaries(fit, names)
 
     call = f"ngme({formula}, data, {options}, control_opt = control_opt({control}))"
     return Case(
