@@ -48,7 +48,6 @@ def draw_forecast(ax: Axes) -> None:
     fit = etaspy.Spatiotemporal_ETAS(events.query("ts <= 2"), 3, 0, 2, region=REGION, seed=1)
     etaspy.forecast_map(fit, duration=1, cell=0.02, seed=1).plot(observed=events, ax=ax)
     ax.set_title("etaspy: day 3 of Ridgecrest")
-    ax.figure.axes[-1].set_ylabel("Chance (%) of M3+ in a cell")
 
 
 def draw_motion(ax: Axes) -> None:
