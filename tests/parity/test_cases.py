@@ -15,7 +15,11 @@ BY_NAME = {case.name: case for case in CASES}
 
 @cache
 def result_of(name):
-    return judge(BY_NAME[name])
+    """Judge a case, or skip the test if its data are absent."""
+    result = judge(BY_NAME[name])
+    if result.verdict == Verdict.NOT_RUN:
+        pytest.skip(f"{result.note}, which is not part of the repository")
+    return result
 
 
 def marked(value, name):
@@ -25,8 +29,6 @@ def marked(value, name):
 @pytest.mark.parametrize("name", [marked(name, name) for name in BY_NAME])
 def test_case(name):
     result = result_of(name)
-    if result.verdict == Verdict.NOT_RUN:
-        pytest.skip(f"{result.note}, which is not part of the repository")
     assert result.verdict != Verdict.FAILED, result.note
 
 
