@@ -86,11 +86,11 @@ def _resample(pool: Pool, rng: np.random.Generator) -> np.ndarray:
     return pool.z[chosen.reshape(CHAINS, -1)]
 
 
-def _round_size(pool: Pool, worth: float, goal: int) -> int:
-    """Return how many points to add to a pool that is `worth` so many draws."""
+def _add_round(pool: Pool, worth: float, goal: int, budget: int) -> None:
+    """Add points to a pool that is `worth` so many draws: a batch, or more within the `budget`."""
     needed = len(pool.z) * (_MARGIN * goal / worth - 1)
     justified = _POINTS_PER_EFFECTIVE * effective_number(pool.log_weights)
-    return int(max(pool.batch, min(needed, justified)))
+    pool.grow(int(max(pool.batch, min(needed, justified, budget))))
 
 
 def _first_pool(log_posterior: _LogPosterior, rng: np.random.Generator) -> Pool:
@@ -103,22 +103,19 @@ def _first_pool(log_posterior: _LogPosterior, rng: np.random.Generator) -> Pool:
 def _sample(
     log_posterior: _LogPosterior, pool: Pool, goal: int, rng: np.random.Generator
 ) -> Chains:
-    worth = effective_number(pool.log_weights)
-    grows = not pool.OUTLINE_MAY_SUFFICE
+    if not pool.OUTLINE_MAY_SUFFICE:
+        _add_round(pool, effective_number(pool.log_weights), goal, log_posterior.left)
     while True:
-        if grows:
-            affordable = max(log_posterior.left, pool.batch)
-            pool.grow(min(_round_size(pool, worth, goal), affordable))
-        grows = True
+        spent = log_posterior.left <= 0
         # The weights alone give a cheap and hopeful figure, which must pass first.
         worth = effective_number(pool.log_weights)
-        if worth < goal and log_posterior.left > 0:
-            continue
-        draws = _resample(pool, rng)
-        ess = np.array([effective_sample_size(chains) for chains in np.moveaxis(draws, 2, 0)])
-        worth = ess.min()
-        if worth >= goal or log_posterior.left <= 0:
-            return Chains(draws, ess, log_posterior.evaluations)
+        if worth >= goal or spent:
+            draws = _resample(pool, rng)
+            ess = np.array([effective_sample_size(chains) for chains in np.moveaxis(draws, 2, 0)])
+            worth = ess.min()
+            if worth >= goal or spent:
+                return Chains(draws, ess, log_posterior.evaluations)
+        _add_round(pool, worth, goal, log_posterior.left)
 
 
 def sample_posterior(
