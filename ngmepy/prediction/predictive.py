@@ -17,8 +17,17 @@ from ngmepy.model.latent import Latent
 from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
+from ngmepy.prediction.ceiling import Ceiling, smooth_nodes
 from ngmepy.prediction.draws import Draws, draw_posterior
-from ngmepy.prediction.means import Outcome, draw, mean_moments, mean_of, normal_moments, scatter
+from ngmepy.prediction.means import (
+    LOG,
+    Outcome,
+    draw,
+    mean_moments,
+    mean_of,
+    normal_moments,
+    scatter,
+)
 from ngmepy.responses.links import Link
 from ngmepy.responses.rows import ResponseRows
 
@@ -272,15 +281,22 @@ class Predictive:
                 draws[:, node == k] = draw(outcome, draws[:, node == k], values, rng)
             yield mean_moments(self.link, part)[0], draws
 
-    def draws(self, n: int, burn_in: int, rng: np.random.Generator) -> Chunks:
-        """Yield the mean and `n` successive draws in columns, for some rows at a time."""
+    def draws(self, n: int, burn_in: int, rng: np.random.Generator, to_sum: bool = False) -> Chunks:
+        """Yield the mean and `n` successive draws in columns, for some rows at a time.
+
+        Those of an `outcome` that are meant `to_sum` keep under a `Ceiling`, if the link is the log.
+        """
         system = System(self.model, self.observed)
         partners = self._pairs.partners
         nodes = np.union1d(self._linear.A.indices, self.model.design(partners).indices)
+        is_bounded = to_sum and self.link is LOG
+        if is_bounded:
+            nodes = np.union1d(nodes, smooth_nodes(self.model))
         partner_rows = system.data.start + np.searchsorted(self.observed, partners)
         runs = draw_posterior(
             system, self.posterior, n, burn_in, rng, nodes=nodes, rows=partner_rows
         )
+        ceiling = Ceiling(self.model, self.observed, nodes, runs) if is_bounded else None
         is_paired = len(partners) > 0
         # Without pairs nothing here depends on the parameters.
         laws = [self._at(run.theta) for run in (runs if is_paired else runs[:1])]
@@ -288,7 +304,7 @@ class Predictive:
             pieces = [_restricted(law, rows, nodes) for law in laws]
             noise = None if self.noise is None else self.noise.take(rows)
             parts = [
-                self._draw_rows(pieces[k if is_paired else 0], run, rows, noise, rng)
+                self._draw_rows(pieces[k if is_paired else 0], run, rows, noise, ceiling, rng)
                 for k, run in enumerate(runs)
             ]
             means, draws = zip(*parts, strict=True)
@@ -300,6 +316,7 @@ class Predictive:
         run: Draws,
         rows: np.ndarray,
         noise: Measurement | None,
+        ceiling: Ceiling | None,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the draws of some `rows`, at one value of the parameters."""
@@ -307,6 +324,8 @@ class Predictive:
         mean = offset + X @ run.beta.mean(axis=1) + A @ run.mean_W
         draws = A @ run.W
         draws += X @ run.beta + offset[:, None]
+        if ceiling is not None:
+            draws -= ceiling.excess(X, A, run)
         values = self.model.values(run.theta)
         if self.outcome is not None:
             found = draw(self.outcome.take(rows), draws, values, rng)

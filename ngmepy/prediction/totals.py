@@ -51,8 +51,10 @@ def total(
 
     With densities and the areas of a grid's cells, T is an index of abundance. The sum at the mode
     of the fields is too small where h is convex, so it is corrected for their uncertainty. The
-    error and the interval come from joint draws, which include that of the parameters. A Gaussian
-    fit needs neither a correction nor draws.
+    error and the interval come from joint draws, which include that of the parameters. Under a log
+    link, a draw of the covariates' effect in a cell is at most three times the greater of its
+    estimate there and its highest value in the data, so that an extrapolated curve cannot rule the
+    sum. A Gaussian fit needs neither a correction nor draws.
 
     Parameters
     ----------
@@ -185,12 +187,13 @@ def _of_means(
             if by_delta_method:
                 return about(mean, expansion.se() / expansion.plug_in.clip(_TINY), alpha)
     check_draws(G.shape[0], n_draws)
-    chunks = product([law.draws(n_draws, _BURN_IN, rng) for law in laws], n_draws, rng)
+    factors = [law.draws(n_draws, _BURN_IN, rng, to_sum=True) for law in laws]
+    chunks = product(factors, n_draws, rng)
     mean_of_draws, draws = summed(chunks, G, n_draws)
     mean = mean if has_mode else mean_of_draws
     levels = [alpha / 2, 1 - alpha / 2, *ndtr([-1, 1])]
     lower, upper, *one_sd = np.quantile(draws, levels, axis=1, method="weibull")
-    # A few vast draws, from cells far beyond the data, would rule a standard deviation.
+    # The draws are skewed, and a few would rule a standard deviation.
     below, above = np.log(np.clip(one_sd, _TINY, None))
     return Sums(mean, mean * (above - below) / 2, lower, upper)
 

@@ -148,6 +148,27 @@ def survey(rng: np.random.Generator, family: str) -> Hits:
     } | parameters(fit, truth)
 
 
+HABITATS = {"cliff": lambda depth: 1 - np.exp(1.5 * depth), "cup": lambda depth: depth**2 / 4}
+
+
+def shelf_index(rng: np.random.Generator, habitat: str) -> pd.Series:
+    """Return the index over its true value, from 150 Tweedie hauls that miss a third of the depths.
+
+    Past a "cliff" the hauls are empty. In a "cup" the density more than triples beyond them.
+    """
+    depth = np.append(rng.uniform(-2, 2, 150), np.linspace(-3, 3, 120))
+    mean = np.exp(HABITATS[habitat](depth))
+    y = rng.gamma(rng.poisson(mean[:150] ** 0.5), mean[:150] ** 0.5)
+    fit = ng.ngme("y ~ s(depth)", {"depth": depth[:150], "y": y}, "tweedie")
+    return fit.total({"depth": depth[150:]}, **FEW_DRAWS).iloc[0] / mean[150:].sum()
+
+
+def shelf(rng: np.random.Generator, habitat: str) -> Hits:
+    """The interval of `shelf_index`."""
+    found = shelf_index(rng, habitat)
+    return {"index": found.lower <= 1 <= found.upper}
+
+
 DESIGNS: dict[str, Callable[[np.random.Generator], Hits]] = {
     "counts in groups": counts_in_groups,
     "binary in groups": binary_in_groups,
@@ -162,4 +183,6 @@ DESIGNS: dict[str, Callable[[np.random.Generator], Hits]] = {
     "bym2 spatial": partial(disease_map, mixing=1.0),
     "tweedie survey": partial(survey, family="tweedie"),
     "hurdle survey": partial(survey, family="delta_gamma"),
+    "shelf cliff": partial(shelf, habitat="cliff"),
+    "shelf cup": partial(shelf, habitat="cup"),
 }

@@ -8,6 +8,7 @@ from scipy import stats
 
 import ngmepy as ng
 from tests.ngmepy.prediction.test_responses import SERIES, survey
+from tests.ngmepy.response_coverage import shelf_index
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
 
@@ -105,3 +106,20 @@ def test_counts_on_a_skewed_field_sum_to_the_posterior_means_found_on_a_grid():
     np.testing.assert_allclose(fit.predict(type="response", seed=1).mean, exact, rtol=0.08)
     with pytest.raises(ValueError, match="wald needs normal noise"):
         fit.total(wald=True)
+
+
+@pytest.mark.parametrize("habitat", ["cliff", "cup"])
+def test_an_extrapolated_smooth_does_not_rule_the_interval(habitat):
+    found = pd.DataFrame([shelf_index(np.random.default_rng(seed), habitat) for seed in range(8)])
+    assert ((found.lower < 1) & (found.upper > 1)).sum() >= 7
+    # Without a ceiling, a quarter of such upper limits pass this.
+    assert (found.upper < 6 * found["mean"]).all()
+
+
+def test_a_trend_that_the_data_establish_is_extrapolated_in_full():
+    rng = np.random.default_rng(1)
+    data = {"x": np.linspace(0, 1, 200)}
+    data["y"] = rng.poisson(np.exp(2 + 2 * data["x"]))
+    found = ng.ngme("y ~ x", data, "poisson").total({"x": [3.0]}, sampling_size=4000).iloc[0]
+    exact = smf.poisson("y ~ x", pd.DataFrame(data)).fit(disp=False).t_test([1, 3]).conf_int()
+    np.testing.assert_allclose([found.lower, found.upper], np.exp(exact[0]), rtol=0.03)
