@@ -13,11 +13,21 @@ import numpy as np
 from scipy import optimize, special
 
 import ngmepy as ng
+from ngmepy.inference.standardised import fixed_entries
 from tests.ngmepy.response_models import by_quadrature, clustered, on_random_terms
 
 DATA_SETS = 5  # for each design
-# (clusters, rows in each, intercept, sd)
-CLUSTERED = [(500, 2, -1, 2), (500, 3, -3, 1.5), (300, 7, -2, 4), (100, 10, 0, 1), (30, 50, 0, 1)]
+# (family, clusters, rows in each, intercept, sd)
+CLUSTERED = [
+    (ng.binomial(), 500, 2, -1, 2),
+    (ng.binomial(), 300, 7, -2, 4),
+    (ng.binomial(), 100, 10, 0, 1),
+    (ng.poisson(), 1000, 1, -1, 1),
+    (ng.poisson(), 500, 2, -2, 1.5),
+    (ng.poisson(), 100, 10, 0, 1),
+    (ng.nbinom2(phi=1), 500, 2, -1, 1),
+    (ng.Gamma(phi=0.5), 500, 2, 0, 1),
+]
 TIMES = 400
 ROWS_A_TIME = 2
 FIRST_SEED = 2000  # the search was developed on lower seeds
@@ -47,16 +57,19 @@ def by_filter(data: dict[str, np.ndarray], theta: np.ndarray) -> float:
     return total
 
 
-def _row(name: str, formula: str, make: Callable[[int], Any], exact: Callable[..., float]) -> None:
+def _row(
+    name: str, formula: str, family: str, make: Callable[[int], Any], exact: Callable[..., float]
+) -> None:
     gaps = []
     corrected = 0
     for seed in range(DATA_SETS):
         data = make(seed)
-        plain = ng.ngme(formula, data, "binomial", approximation="laplace")
-        default = ng.ngme(formula, data, "binomial")
-        top = optimize.minimize(lambda theta, d=data: -exact(d, theta), default.theta[:3]).x
-        errors = np.sqrt(default.estimate.covariance.diagonal()[:3])
-        gaps.append([max(abs(fit.theta[:3] - top) / errors) for fit in (plain, default)])
+        plain = ng.ngme(formula, data, family, approximation="laplace")
+        default = ng.ngme(formula, data, family)
+        free = ~fixed_entries(default.model)
+        top = optimize.minimize(lambda theta, d=data: -exact(d, theta), default.theta[free]).x
+        errors = np.sqrt(default.estimate.covariance.diagonal()[free])
+        gaps.append([max(abs(fit.theta[free] - top) / errors) for fit in (plain, default)])
         corrected += default.model.problem.approximation == "ep"
     worst = np.max(gaps, axis=0)
     print(f"| {name} | {worst[0]:.2f} | {worst[1]:.2f} | {corrected} of {DATA_SETS} |", flush=True)
@@ -64,10 +77,13 @@ def _row(name: str, formula: str, make: Callable[[int], Any], exact: Callable[..
 
 def bias() -> None:
     print("| design | Laplace | default | corrected |\n|---|--:|--:|--:|")
-    for design in CLUSTERED:
-        name = "{} clusters of {}, intercept {}, sd {}".format(*design)
-        _row(name, "y ~ x + (1 | g)", partial(clustered, *design), by_quadrature)
-    _row(f"AR(1), {TIMES} times of {ROWS_A_TIME} rows", "y ~ f(t, model=ar1())", series, by_filter)
+    for law, *design in CLUSTERED:
+        family = type(law).__name__
+        name = "{}, {} clusters of {}, intercept {}, sd {}".format(family, *design)
+        make = partial(clustered, *design, family=law)
+        _row(name, "y ~ x + (1 | g)", family, make, partial(by_quadrature, family=family))
+    name = f"binomial, AR(1) of {TIMES} times with {ROWS_A_TIME} rows"
+    _row(name, "y ~ f(t, model=ar1())", "binomial", series, by_filter)
 
 
 def maxima() -> None:

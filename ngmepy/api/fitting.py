@@ -109,7 +109,7 @@ def ngme(
         ``offset()`` in the formula.
     approximation : {"auto", "laplace", "ep"}
         For those laws. "laplace" is that of glmmTMB and sdmTMB, and "ep" the more accurate
-        expectation propagation. "auto" is the first, unless a binomial fit has an estimate that
+        expectation propagation. "auto" is the first, unless the fit has an estimate that
         the second would move by over a third of its standard error.
     prior_beta : prior, optional
         For the fixed effects.

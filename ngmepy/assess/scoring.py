@@ -16,6 +16,7 @@ from _fieldquake.warning import warn
 from ngmepy.assess import leave_one_out
 from ngmepy.assess.folds import Part, Scorer, concatenated
 from ngmepy.assess.held_out import Sampling
+from ngmepy.assess.likelihoods import corrections
 from ngmepy.assess.other_rows import on_rows
 from ngmepy.assess.splits import (
     RowSets,
@@ -306,6 +307,9 @@ def _warn_of_lost_effects(name: str, lost: list[str]) -> None:
 def compare(*fits: Fits, **named: AnyFit) -> pd.DataFrame:
     """Tabulate the likelihoods of fits to one response; the smallest AIC is the best.
 
+    If any fit of counts or the like has a more exact likelihood than Laplace's, those that have
+    Laplace's are evaluated by expectation propagation, so that the methods do not decide.
+
     Parameters
     ----------
     *fits, **named : Fit
@@ -321,11 +325,13 @@ def compare(*fits: Fits, **named: AnyFit) -> pd.DataFrame:
     if fits:
         given = _named_fits(fits[0] if len(fits) == 1 else list(map(check_any_fit, fits)))
     columns = ["n_params", "llf", "llf_se", "aic", "bic"]
-    rows = {
-        name: [getattr(fit, column) for column in columns]
-        for name, fit in _named_fits(given | named).items()
-    }
+    given = _named_fits(given | named)
+    rows = {name: [getattr(fit, column) for column in columns] for name, fit in given.items()}
     table = pd.DataFrame.from_dict(rows, "index", columns=columns)
+    gain = pd.Series(corrections(given))
+    table["llf"] += gain
+    table["aic"] -= 2 * gain
+    table["bic"] -= 2 * gain
     best = table.aic.idxmin()
     table["delta_aic"] = table.aic - table.aic[best]
     table["delta_aic_se"] = 2 * np.hypot(table.llf_se, table.llf_se[best])

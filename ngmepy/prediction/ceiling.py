@@ -31,7 +31,7 @@ def smooth_nodes(model: Model) -> np.ndarray:
 
 
 class Ceiling:
-    """The bound for some `runs` of draws, which hold W at `nodes`, the `smooth_nodes` among them."""
+    """The bound for some `runs` of draws, whose `nodes` of W include the `smooth_nodes`."""
 
     def __init__(
         self, model: Model, observed: np.ndarray, nodes: np.ndarray, runs: Sequence[Draws]

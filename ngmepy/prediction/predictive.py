@@ -284,7 +284,7 @@ class Predictive:
     def draws(self, n: int, burn_in: int, rng: np.random.Generator, to_sum: bool = False) -> Chunks:
         """Yield the mean and `n` successive draws in columns, for some rows at a time.
 
-        Those of an `outcome` that are meant `to_sum` keep under a `Ceiling`, if the link is the log.
+        Under a log link, those that are meant `to_sum` keep under a `Ceiling`.
         """
         system = System(self.model, self.observed)
         partners = self._pairs.partners

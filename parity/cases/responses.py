@@ -22,6 +22,7 @@ FOLDER = SHARED / "reference" / "responses"
 LOGLIK = 0.001
 ESTIMATES = 0.02  # of a standard error
 ERRORS = 0.02  # of their size
+BIASED = "pcod_tweedie_st_iid", "pcod_tweedie_st_ar1"  # by 0.4 and 0.5 standard errors
 
 
 @dataclass(frozen=True)
@@ -227,9 +228,12 @@ class Reference:
             given["graph"] = read(self.graph)
         return given
 
-    def fit(self, given: Mapping[str, Any]) -> Any:
-        """Return our fit, with every default."""
-        return ng.ngme(self.formula, given["data"], self.family, env=given)
+    def fit(self, given: Mapping[str, Any], as_peer: bool = False) -> Any:
+        """Return our fit with every default or, `as_peer`, without correcting Laplace's bias."""
+        approximation = "laplace" if as_peer and self.name in BIASED else "auto"
+        return ng.ngme(
+            self.formula, given["data"], self.family, approximation=approximation, env=given
+        )
 
     def r_inputs(self) -> str:
         """Return the R code that makes the `inputs`."""
@@ -256,7 +260,7 @@ class Reference:
 
     def ours(self, g: Given) -> dict[str, Any]:
         """Return our answer."""
-        fit = self.fit(vars(g))
+        fit = self.fit(vars(g), as_peer=True)
         found = {"loglik": fit.llf, "eta": _predictions(fit, g.new)}
         if isinstance(fit, ng.Fit):
             return found | _parameters(fit) | (_index(fit, g) if hasattr(g, "grid") else {})

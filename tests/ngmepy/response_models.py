@@ -1,7 +1,7 @@
 """Counts, proportions and densities on the Gaussian models of the zoo and on random ones."""
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import ngmepy as ng
 from ngmepy.responses import Beta, Gamma, ResponseRows, binomial, nbinom2, poisson, tweedie
@@ -82,10 +82,18 @@ def clustered(clusters, size, intercept, sd, seed, family=None):
     return {"y": draw(family or binomial(), eta, rng), "x": x, "g": g}
 
 
-def by_quadrature(data, theta):
-    """Return the log-likelihood of binary `clustered` data at (intercept, slope, log sd)."""
-    z = np.linspace(-8, 8, 161)
+LOG_DENSITIES = {
+    "binomial": lambda y, eta, *_: special.log_expit((2 * y - 1) * eta),
+    "poisson": lambda y, eta, *_: y * eta - np.exp(eta),
+    "nbinom2": lambda y, eta, phi: stats.nbinom.logpmf(y, phi, phi / (phi + np.exp(eta))),
+    "Gamma": lambda y, eta, phi: stats.gamma.logpdf(y, phi, scale=np.exp(eta) / phi),
+}
+
+
+def by_quadrature(data, theta, family="binomial"):
+    """Return the log-likelihood of `clustered` data at (intercept, slope, log sd, any log phi)."""
+    z = np.linspace(-8, 8, 321)
     eta = (theta[0] + theta[1] * data["x"])[:, None] + np.exp(theta[2]) * z
-    by_row = special.log_expit((2 * data["y"] - 1)[:, None] * eta)
+    by_row = LOG_DENSITIES[family](data["y"][:, None], eta, *np.exp(theta[3:]))
     by_cluster = by_row.reshape(data["g"].max() + 1, -1, len(z)).sum(axis=1)
     return special.logsumexp(by_cluster + special.log_softmax(-(z**2) / 2), axis=1).sum()

@@ -8,7 +8,6 @@ from ngmepy.inference.laplace.mode import memory_of
 from ngmepy.inference.laplace.propagation import Propagation
 from ngmepy.inference.standardised import Estimate, fixed_entries
 from ngmepy.model.system import System
-from ngmepy.responses import binomial
 
 TOLERATED = 1 / 3
 """The bias, in standard errors, that costs a 95% interval about 1% of its coverage."""
@@ -17,14 +16,15 @@ _ROUGHLY = 1e-3  # the mismatch of the sites that leaves the bias good to 0.03 s
 
 
 def is_biased(system: System, found: Estimate) -> bool:
-    """Return whether this is a binomial Laplace fit with more than the `TOLERATED` bias."""
+    """Return whether this is a Laplace fit with more than the `TOLERATED` bias."""
     model = system.model
-    if not (isinstance(model.problem.family, binomial) and model.latents and model.normal_fields):
+    if not (model.response and model.latents and model.normal_fields):
         return False
     try:
         return laplace_bias(system, found) > TOLERATED
-    except np.linalg.LinAlgError:  # the two methods disagree so far that one fails
-        return True
+    except np.linalg.LinAlgError:
+        # The two methods disagree widely, unless the edge of a link has spoilt the quadrature.
+        return model.response.family.link_function.is_unbounded
 
 
 def laplace_bias(system: System, found: Estimate) -> float:

@@ -94,6 +94,7 @@ class Propagation(Laplace):
     ) -> tuple[Mode, Match, tuple[np.ndarray, np.ndarray]]:
         """Update all the sites at once until they settle, by a smaller share if they do not."""
         data = self.system.data
+        least_weight = _ROUNDING * self._response.typical_slope() ** 2
         damping = 1.0
         previous = np.inf
         for _ in range(_MOST_SWEEPS):
@@ -105,7 +106,7 @@ class Propagation(Laplace):
             by_pull = match.sites.about(mode.eta).pull - sites.pull
             by_weight = match.sites.weight - sites.weight
             # A row's pull scatters by the root of its weight.
-            mismatch = by_pull**2 @ (1 / (np.abs(sites.weight) + _ROUNDING))
+            mismatch = by_pull**2 @ (1 / (np.abs(sites.weight) + least_weight))
             mismatch += ((variance * by_weight) ** 2).sum()
             if mismatch < self._tolerance or previous <= mismatch < _ROUNDING:
                 self._memory.sites = sites

@@ -75,6 +75,7 @@ class Matcher:
 
     def __init__(self, system: System) -> None:
         assert system.response is not None
+        self._unit = system.response.typical_slope() ** -2
         A = system.A
         # Only equal rows have equal products with an arbitrary vector.
         site = np.unique(A @ np.random.default_rng(0).random(A.shape[1]), return_inverse=True)[1]
@@ -92,34 +93,49 @@ class Matcher:
         Raises `numpy.linalg.LinAlgError` where the fields swamp the scatter of the response. The
         likelihood is flat there, and the work has no bound.
         """
-        if not variance.mean() < _WIDEST:
+        if not variance.mean() < _WIDEST * self._unit:
             raise np.linalg.LinAlgError("the fields are too wide for quadrature")
         matched = np.empty((3, len(variance)))
         parts = []
         for batch in self._batches:
             own = Sites(*(part[batch.rows] for part in sites))
-            parts.append(_match(batch, own, variance[batch.rows].clip(0), values))
+            parts.append(_match(batch, own, variance[batch.rows].clip(0), self._unit, values))
             matched[:, batch.rows] = parts[-1].sites
         log_ratio = sum(part.log_ratio for part in parts)
         return Match(Sites(*matched), log_ratio, np.sum([part.slopes for part in parts], axis=0))
 
 
-def _match(batch: _Batch, sites: Sites, variances: np.ndarray, values: Values) -> Match:
+def _within_link(
+    batch: _Batch, eta: np.ndarray, centre: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | bool]:
+    """Return `eta` with its `centre` where the link gives no mean, and each site's other nodes."""
+    link = batch.response.family.link_function
+    if link.is_unbounded:
+        return eta, True
+    is_beyond = np.isnan(link.scale(eta))
+    return np.where(is_beyond, centre[:, None], eta), batch.total @ is_beyond == 0
+
+
+def _match(
+    batch: _Batch, sites: Sites, variances: np.ndarray, unit: float, values: Values
+) -> Match:
     """Integrate exp(h), with h = log density - log site, over each site's normal law.
 
     Under the law that exp(h) tilts, the variance is c + c^2 k, with k = E h'' + Var h'. That form
-    holds its digits as c nears 0.
+    holds its digits as c nears 0. `unit` is the variance of eta that is 1 on a log or logit scale.
     """
     total = batch.total
     variance = variances[total.indptr[:-1]]
-    wanted = max(variance.max() / _VARIANCE_A_NODE / _FEWEST_NODES, 1)
+    wanted = max(variance.max() / unit / _VARIANCE_A_NODE / _FEWEST_NODES, 1)
     nodes, log_weights = _rule(_FEWEST_NODES << int(min(np.ceil(np.log2(wanted)), _MOST_DOUBLINGS)))
     shift = np.sqrt(variance)[:, None] * nodes
     eta = sites.eta[:, None] + shift[batch.site]
+    eta, is_possible = _within_link(batch, eta, sites.eta)
     density = batch.response.derivatives(eta, values)
     pull = (total @ sites.pull)[:, None]
     weight = total @ sites.weight
     log_terms = total @ density.value - shift * (pull - weight[:, None] * shift / 2) + log_weights
+    log_terms = np.where(is_possible, log_terms, -np.inf)
     top = log_terms.max(axis=1)
     chances = np.exp(log_terms - top[:, None])
     sums = chances.sum(axis=1)

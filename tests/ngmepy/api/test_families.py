@@ -188,6 +188,27 @@ def test_binary_data_with_few_rows_an_effect_get_the_estimate_of_quadrature(size
     assert (abs(plain.theta[:3] - top.x) > errors / 3).any()
 
 
+def test_counts_with_one_row_an_effect_get_the_estimate_of_quadrature():
+    d = clustered(1000, 1, -1, 1, seed=1, family=ng.poisson())
+    fit = ng.ngme(MIXED, d, "poisson")
+    plain = ng.ngme(MIXED, d, "poisson", approximation="laplace")
+    top = optimize.minimize(lambda theta: -by_quadrature(d, theta, "poisson"), [-1, 1, 0]).x
+    errors = np.sqrt(fit.estimate.covariance.diagonal()[:3])
+    assert (abs(fit.theta[:3] - top) < 0.02 * errors).all()
+    assert (abs(plain.theta[:3] - top) > errors / 3).any()
+
+
+def test_a_comparison_with_a_corrected_fit_corrects_every_likelihood():
+    d = clustered(250, 2, -1, 2, seed=1)
+    plain = ng.ngme(MIXED, d, "binomial", approximation="laplace")
+    exact = by_quadrature(d, plain.theta[:3])
+    assert abs(plain.llf - exact) > 1
+    table = ng.compare(plain=plain, default=ng.ngme(MIXED, d, "binomial"))
+    assert table.llf["plain"] == pytest.approx(exact, abs=1e-3)
+    assert table.aic["plain"] == pytest.approx(6 - 2 * exact, abs=1e-2)
+    assert ng.compare(plain, ng.ngme("y ~ x", d, "binomial")).llf.iloc[0] == plain.llf
+
+
 def test_binary_data_with_many_rows_an_effect_keep_the_laplace_approximation():
     fit = ng.ngme(MIXED, clustered(20, 60, 0, 1, seed=1), "binomial")
     assert "Laplace approximation" in fit.summary()
