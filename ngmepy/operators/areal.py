@@ -14,7 +14,7 @@ from _fieldquake.text import listing
 from ngmepy.formula.r.printing import assignment
 from ngmepy.operators.base import Operator, Structure
 from ngmepy.operators.graphs import GraphLike, read_graph
-from ngmepy.operators.labels import named_domain
+from ngmepy.operators.labels import check_numbers_reach_end, named_domain
 from ngmepy.operators.null_space import null_basis
 from ngmepy.operators.precision import (
     ConstrainedField,
@@ -73,6 +73,8 @@ class _Areal(Operator):
         adjacency, regions = read_graph(self.graph, self.regions, map)
         if not adjacency.nnz:
             raise ValueError("no two regions of the graph are neighbours")
+        if self.regions is None:
+            check_numbers_reach_end(regions, map.distinct, "regions")
         return replace(self, graph=adjacency, regions=regions)  # type: ignore[type-var]
 
     @cached_property
@@ -90,11 +92,13 @@ class _Areal(Operator):
         regions = np.asarray(self.regions)
         domain = named_domain(regions, sites, "the graph", _ISLAND_ADVICE)
         islands = regions[np.diff(self.graph.indptr) == 0]
+        has_rows = np.bincount(domain.A.indices % len(regions), minlength=len(regions)) > 0
+        notable = {"islands": islands, "without data": regions[~has_rows & has_rows.any()]}
         names = [block.role for block in blocks]
 
         def lines(theta: np.ndarray) -> list[str]:
             shown = list(map(assignment, names, natural(blocks, theta)))
-            return [*shown, f"islands: {listing(islands)}"] if len(islands) else shown
+            return shown + [f"{kind}: {listing(own)}" for kind, own in notable.items() if len(own)]
 
         return replace(sum_of_fields(title, fields, log_sds, blocks, domain), lines=lines)
 

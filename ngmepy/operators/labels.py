@@ -53,6 +53,24 @@ def node_numbers(n: int, used: np.ndarray, argument: str) -> np.ndarray:
     return numbers[:-1] if from_zero else numbers[1:]
 
 
+def check_numbers_reach_end(names: np.ndarray, used: np.ndarray, argument: str) -> None:
+    """Refuse data that hold just the first few of some consecutively numbered nodes.
+
+    So do data that were numbered afresh after some nodes were dropped, and those of a smaller map.
+    Either would fit, with each row at the wrong node.
+    """
+    n = len(names)
+    for first in 0, 1:
+        numbers = np.arange(first, first + n).astype(str)
+        is_a_start = 0 < len(used) < n and np.isin(used, numbers[: len(used)]).all()
+        if is_a_start and np.isin(names, numbers).all():
+            raise ValueError(
+                f"the data have only the first {len(used):,} of the {n:,} {argument}, as if they "
+                f"were numbered afresh or are of another map; if the numbers do agree, write "
+                f"{argument}={first}:{first + n - 1}"
+            )
+
+
 def matrix_names(matrix: object) -> np.ndarray | None:
     """Return the names of the rows and columns of a square table, if it has any."""
     if not isinstance(matrix, pd.DataFrame):

@@ -130,6 +130,8 @@ def test_the_last_numbered_region_may_be_an_island():
             EDGES + 1,
             "lacks 1, which the edges have in rows 0, 1, 2",
         ),
+        ("pmin(id, 9), besag(graph)", EDGES + 1, "first 9 of the 12 regions"),
+        ("pmin(id, 9) - 1, besag(graph)", ADJACENCY, "if the numbers do agree, write regions=0:11"),
         ("id, besag(graph, regions=rep(1:6, 2))", ADJACENCY, "repeats 1, 2"),
         ("id, besag(graph)", np.triu(ADJACENCY), "symmetric, but has 1 in row 0 and column 1"),
         ("id, besag(graph)", -ADJACENCY, "negative"),
@@ -198,3 +200,11 @@ def test_mixing_at_either_end_has_an_interval_from_that_end(pattern, end):
     assert limits.loc["w.mixing", end] == pytest.approx(end, abs=1e-6)
     assert 0.02 < abs(limits.loc["w.mixing", 1 - end] - end) < 0.5
     assert 0 < limits.loc["w.sigma", 0] < fit.params["w.sigma"] < limits.loc["w.sigma", 1] < 2
+
+
+def test_regions_without_data_are_listed():
+    fit = given(
+        "f(name, besag(graph, regions=names))", DATA[DATA.name > "b"], graph=ADJACENCY, names=NAMES
+    )
+    assert "without data: b, a" in str(fit)
+    assert "without data" not in str(given("f(id, besag(graph))", graph=ADJACENCY))
