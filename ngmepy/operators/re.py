@@ -1,6 +1,7 @@
 """Random coefficients."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ MAX_COEFFICIENTS = 50
 """Their covariance then has 1,275 parameters, each with a derivative of its own."""
 
 
+@cache
 def _places(q: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the row and column of each parameter: the diagonal, then the rest column by column."""
     cols, rows = np.triu_indices(q, 1)
