@@ -15,14 +15,14 @@ from ngmepy.fit.results import FittedModel, Functions
 from ngmepy.formula import FixedEffects
 from ngmepy.formula.r.values import from_python
 from ngmepy.inference.standardised import Estimate
-from ngmepy.mesh import Mesh1D, Mesh2D
+from ngmepy.mesh import Mesh1D, Mesh2D, SplineMesh
 from ngmepy.model.model import Model
 from ngmepy.spec import SPECIFICATIONS, arguments
 
 KIND = "ngmepy fit"
 VERSION = 2
 _PLAIN = "formula", "column_names", "seed", "n_post_samples", "estimated"
-_MESHES = {"Mesh1D": Mesh1D, "Mesh2D": Mesh2D}
+_MESHES = {"Mesh1D": Mesh1D, "Mesh2D": Mesh2D, "SplineMesh": SplineMesh}
 
 
 def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:

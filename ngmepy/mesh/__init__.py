@@ -4,7 +4,7 @@ from ngmepy.mesh.basis import OutsideMeshError, fm_basis
 from ngmepy.mesh.fem import DirectionalFem, Fem, directional_fem, fm_fem
 from ngmepy.mesh.hull import fm_nonconvex_hull
 from ngmepy.mesh.mesh_2d import fm_mesh_2d
-from ngmepy.mesh.meshes import Mesh, Mesh1D, Mesh2D, fm_mesh_1d
+from ngmepy.mesh.meshes import Mesh, Mesh1D, Mesh2D, SplineMesh, fm_mesh_1d
 from ngmepy.mesh.segments import Segm, fm_segm
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Mesh2D",
     "OutsideMeshError",
     "Segm",
+    "SplineMesh",
     "directional_fem",
     "fm_basis",
     "fm_fem",

@@ -1,4 +1,4 @@
-"""The piecewise linear basis functions of a mesh at given points."""
+"""The basis functions of a mesh at given points."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import name_rows
 from ngmepy.mesh.coordinates import Points, as_coordinates, rounding_distance
-from ngmepy.mesh.meshes import Mesh, Mesh1D, check_mesh
+from ngmepy.mesh.meshes import Mesh, Mesh1D, SplineMesh, check_mesh
 
 
 class OutsideMeshError(ValueError):
@@ -41,7 +41,7 @@ def fm_basis(
     weights : float or array_like of shape (m,), optional
         A factor for each row.
     outside : {"error", "fmesher"}
-        What a point outside the mesh gets: an error, or as in fmesher the nearest end node in
+        What a point outside the mesh gets: an error, or as in fmesher the nearest end in
         one dimension and a row of zeros in two.
 
     Returns
@@ -64,10 +64,10 @@ def fm_basis(
         raise ValueError(f"outside must be 'error' or 'fmesher'; got {outside!r}")
     points = as_coordinates(loc, mesh.dim, "loc")
     if isinstance(mesh, Mesh1D):
-        nodes, values, beyond = _interval_basis(mesh.loc, points)
+        basis, beyond = _on_line(mesh, points)
     else:
         triangles, values = mesh.search_tree.locate(points)
-        nodes = mesh.tv.take(triangles, axis=0)
+        basis = _by_rows(mesh.tv.take(triangles, axis=0), values, mesh.n)
         beyond = triangles < 0
     if outside == "error" and beyond.any():
         rows = np.flatnonzero(beyond)
@@ -81,22 +81,27 @@ def fm_basis(
         factors = as_coordinates(weights, 1, "weights")
         if len(factors) not in (1, len(points)):
             raise ValueError(f"there are {len(factors)} weights for {len(points)} points")
-        values *= factors[:, None]
-    row_starts = np.arange(0, values.size + 1, mesh.dim + 1)
-    basis = csr_array((values.ravel(), nodes.ravel(), row_starts), shape=(len(points), mesh.n))
+        basis.data *= np.repeat(np.broadcast_to(factors, len(points)), np.diff(basis.indptr))
     basis.eliminate_zeros()
     basis.sort_indices()
     return basis
 
 
-def _interval_basis(
-    nodes: np.ndarray, points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the two nodes round each point, their weights, and whether it is beyond the ends."""
+def _by_rows(nodes: np.ndarray, values: np.ndarray, n: int) -> csr_array:
+    row_starts = np.arange(0, values.size + 1, values.shape[1])
+    return csr_array((values.ravel(), nodes.ravel(), row_starts), shape=(len(values), n))
+
+
+def _on_line(mesh: Mesh1D, points: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    """Return the basis at the nearest place on the mesh, and which points are beyond its ends."""
+    nodes = mesh.knots if isinstance(mesh, SplineMesh) else mesh.loc
     inside = np.clip(points, nodes[0], nodes[-1])
+    beyond = np.abs(points - inside) > rounding_distance(nodes[[0, -1]])
+    if isinstance(mesh, SplineMesh):
+        return mesh.basis(inside), beyond
     left = np.searchsorted(nodes, inside, side="right") - 1
     right = np.minimum(left + 1, len(nodes) - 1)
     gap = np.where(right > left, nodes[right] - nodes[left], 1.0)  # the last node has no interval
     share = (inside - nodes[left]) / gap
-    beyond = np.abs(points - inside) > rounding_distance(nodes[[0, -1]])
-    return np.column_stack([left, right]), np.column_stack([1 - share, share]), beyond
+    values = np.column_stack([1 - share, share])
+    return _by_rows(np.column_stack([left, right]), values, mesh.n), beyond

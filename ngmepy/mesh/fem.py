@@ -1,4 +1,4 @@
-"""Finite element matrices of the piecewise linear basis functions phi_i of a mesh."""
+"""Finite element matrices of the basis functions phi_i of a mesh."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,8 @@ from scipy.sparse import csr_array, diags_array
 
 from _fieldquake.names import checked_keywords
 from ngmepy.mesh.coordinates import opposite_sides, signed_areas
-from ngmepy.mesh.meshes import Mesh, Mesh1D, Mesh2D, check_mesh
+from ngmepy.mesh.meshes import Mesh, Mesh1D, Mesh2D, SplineMesh, check_mesh
+from ngmepy.mesh.splines import quadrature
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,20 @@ class Fem:
         The mass matrix: the integrals of phi_i phi_j.
     g1 : csr_array
         The stiffness matrix: the integrals of grad phi_i . grad phi_j.
+    bending : csr_array, optional
+        For quadratic splines, the integrals of phi_i'' phi_j''.
     """
 
     c0: csr_array
     c1: csr_array
     g1: csr_array
+    bending: csr_array | None = None
 
     @cached_property
     def g2(self) -> csr_array:
-        """``g1 c0^-1 g1``, computed on first use."""
+        """``g1 c0^-1 g1``, computed on first use; for splines, their `bending`."""
+        if self.bending is not None:
+            return self.bending
         return self.g1 @ diags_array(1 / self.c0.diagonal()) @ self.g1
 
 
@@ -91,6 +97,8 @@ def fm_fem(mesh: Mesh, order: int = 2) -> Fem:
     check_mesh(mesh)
     if order not in (1, 2):
         raise ValueError(f"order must be 1 or 2, not {order!r}; g(k+1) is g(k) c0^-1 g1")
+    if isinstance(mesh, SplineMesh):
+        return _of_splines(mesh)
     cells = _cells(mesh)
     k = mesh.dim + 1  # nodes in a cell
     sizes = cells.sizes[:, None, None]
@@ -98,6 +106,13 @@ def fm_fem(mesh: Mesh, order: int = 2) -> Fem:
     mass = sizes * (1 + np.eye(k)) / (k * (k + 1))
     stiffness = sizes * sum(_outer(slope, slope) for slope in cells.slopes)
     return Fem(diags_array(lumped, format="csr"), *_assemble(cells.nodes, mass, stiffness))
+
+
+def _of_splines(mesh: SplineMesh) -> Fem:
+    points, weights = quadrature(mesh.knots)
+    derivatives = [mesh.basis(points, order) for order in range(3)]
+    integrals = [csr_array(each.T @ diags_array(weights) @ each) for each in derivatives]
+    return Fem(diags_array(weights @ derivatives[0], format="csr"), *integrals)
 
 
 def directional_fem(mesh: Mesh2D, weights: np.ndarray | float = 1.0) -> DirectionalFem:

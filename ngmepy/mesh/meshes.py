@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import name_rows
 from _fieldquake.warning import warn
 from ngmepy.errors import NgmeWarning
+from ngmepy.mesh import splines
 from ngmepy.mesh.coordinates import Points, as_coordinates, signed_areas
 from ngmepy.mesh.triangle_tree import TriangleTree
 
@@ -40,7 +42,7 @@ class _Mesh:
         return type(self), self._arrays
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, type(self)):
+        if not isinstance(other, _Mesh) or type(other) is not type(self):
             return False
         return all(map(np.array_equal, self._arrays, other._arrays))
 
@@ -93,6 +95,32 @@ class Mesh1D(_Mesh):
         ax.plot(self.loc, np.zeros(self.n), **{"marker": "|", "color": "0.3", **style})
         ax.set_yticks([])
         return ax
+
+
+class SplineMesh(Mesh1D):
+    """Quadratic B-splines on a line, which ``fm_mesh_1d(degree=2)`` makes.
+
+    Attributes
+    ----------
+    knots : ndarray
+    loc : ndarray
+        The place of each basis function, which fmesher calls ``mid``.
+    """
+
+    def __init__(self, knots: ArrayLike, free: ArrayLike, clamped: ArrayLike) -> None:
+        self.knots = Mesh1D(knots).loc
+        if len(self.knots) < 2:
+            raise ValueError("degree=2 needs at least two knots")
+        self._ends = np.full(2, free, bool), np.full(2, clamped, bool)
+        self.loc = splines.centres(self.knots, self._ends[0])
+        _Mesh.__init__(self, self.knots, *self._ends)
+
+    def basis(self, points: np.ndarray, order: int = 0) -> sparse.csr_array:
+        """Return the basis functions, or their derivatives, at `points` within the knots."""
+        return splines.evaluate(self.knots, *self._ends, points, order)
+
+    def __repr__(self) -> str:
+        return f"Mesh1D({self.n:,} quadratic splines on {_span(self.knots)})"
 
 
 class Mesh2D(_Mesh):
@@ -176,11 +204,13 @@ def fm_mesh_1d(
     interval : (float, float), optional
         Ends of the mesh. They must enclose `loc`, and become nodes.
     boundary : {"neumann", "free"}, or one for each end
-        Both give the natural boundary, the only one that the models use.
-    degree : int
-        Must be 1: the basis is piecewise linear.
-    free_clamped : bool
-        Has no meaning for a linear basis, here or in R.
+        Both give a field the natural boundary. For degree 2, the splines are flat at a "neumann"
+        end, which is the default, and a "free" end has one more.
+    degree : {1, 2}
+        The basis is piecewise linear, or else quadratic B-splines with the nodes as knots. Those
+        serve `matern` and `generic`, whose W then holds their coefficients.
+    free_clamped : bool, or one for each end
+        Whether the last spline at a free end is 1 there. It has no meaning for a linear basis.
     max_edge
         Has no effect, here or in R, and draws a warning.
 
@@ -193,9 +223,10 @@ def fm_mesh_1d(
     >>> fm_mesh_1d([3, 1, 2, 1], interval=(0, 3)).loc
     array([0., 1., 2., 3.])
     """
-    if degree != 1:
-        raise ValueError(f"degree={degree!r} is not available: the models need degree=1")
-    if boundary is not None and not set(np.ravel(boundary)) <= {"neumann", "free"}:
+    if degree not in (1, 2):
+        raise ValueError(f"degree={degree!r} is not available: choose 1 or 2")
+    sides = np.ravel("neumann" if boundary is None else boundary)
+    if len(sides) not in (1, 2) or not set(sides) <= {"neumann", "free"}:
         raise ValueError(
             f"boundary={boundary!r} is not available: choose 'neumann' or 'free'; "
             "for a cyclic walk give cyclic=True to rw1 or rw2"
@@ -211,6 +242,8 @@ def fm_mesh_1d(
         if rows.size:
             raise ValueError(f"loc lies outside the interval {_span(ends)} in {name_rows(rows)}")
         nodes = np.concatenate([nodes, ends])
+    if degree == 2:
+        return SplineMesh(np.unique(nodes), sides == "free", free_clamped)
     return Mesh1D(np.unique(nodes))
 
 

@@ -371,7 +371,8 @@ class bv_matern_normal(_Bivariate):
     group: Any = None
     share_param: bool = False
     fix_bv_theta: bool = False
+    theta: float | None = None
 
     def build(self, sites: Sites) -> Structure:
         title = "Bivariate Matern model (normal noise)"
-        return self._matern(sites, title, _angle(None, hidden=True), (self.sd1, self.sd2))
+        return self._matern(sites, title, _angle(self.theta, hidden=True), (self.sd1, self.sd2))

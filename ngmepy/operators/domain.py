@@ -13,7 +13,7 @@ from _fieldquake.arrays import ragged_range
 from _fieldquake.text import name_rows
 from ngmepy.errors import SizeError
 from ngmepy.formula.r.values import label
-from ngmepy.mesh import Mesh, Mesh1D, OutsideMeshError, fm_basis, fm_fem, fm_mesh_1d
+from ngmepy.mesh import Mesh, Mesh1D, OutsideMeshError, SplineMesh, fm_basis, fm_fem, fm_mesh_1d
 from ngmepy.operators.calendar import count_steps
 from ngmepy.operators.nodes import Nodes, check_size
 from ngmepy.operators.sites import Sites
@@ -78,13 +78,20 @@ class Domain(Nodes):
         growth: Growth,
         dims: tuple[int, ...] = (1,),
         smooth: bool = False,
+        splines: bool = False,
     ) -> "Domain":
         """Return the domain of `mesh`, in one of `dims` dimensions, or else of the map's values.
 
-        For a `smooth` field, values that crowd the one before are not made nodes.
+        For a `smooth` field, values that crowd the one before are not made nodes. A model that is
+        stated in finite elements can take `splines`.
         """
         if mesh is not None:
-            return cls._of_meshes(_replicate_meshes(mesh, sites), sites, dims)
+            domain = cls._of_meshes(_replicate_meshes(mesh, sites), sites, dims)
+            if domain.has_splines and not splines:
+                raise ValueError(
+                    "a mesh of degree 2 serves matern and generic; give this model degree=1"
+                )
+            return domain
         if sites.map is None:
             raise ValueError("the operator has no mesh yet; give one, or use it inside f()")
         if sites.integer:
@@ -139,6 +146,11 @@ class Domain(Nodes):
         loc = np.concatenate([each.loc for each in meshes])
         replicate = np.repeat(np.arange(len(sizes)), sizes)
         return cls(loc, replicate, _basis(meshes, sizes, sites), meshes)
+
+    @property
+    def has_splines(self) -> bool:
+        """Whether W holds the coefficients of quadratic splines, and not values at the nodes."""
+        return any(isinstance(mesh, SplineMesh) for mesh in self.given or ())
 
     @cached_property
     def meshes(self) -> list[Mesh]:

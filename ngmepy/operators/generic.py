@@ -89,7 +89,7 @@ class _FromMatrices(Operator):
         h = numbers(self.h, "h", 0)
         copies = sites.n_replicates
         mesh = np.arange(1, len(h) + 1) if self.mesh is None else self.mesh
-        domain = Domain.of(mesh, sites, "never", (1, 2))
+        domain = Domain.of(mesh, sites, "never", (1, 2), splines=True)
         if domain.n != copies * len(h):
             raise ValueError(f"the mesh has {domain.n // copies} nodes but h has length {len(h)}")
         K = place([(0, 0, term) for term in terms], (len(h), len(h)))

@@ -134,12 +134,12 @@ class matern(Operator):
         lay_out = partial(self._on, n_replicates=sites.n_replicates)
         if not sites.fitted.all() and sites.map.ndim == 1 and not sites.integer:
             fitted = self._domain(sites.take(sites.settled()))
-            if fitted.outside(sites.points(1), sites.replicate).any():
+            if not fitted.has_splines and fitted.outside(sites.points(1), sites.replicate).any():
                 return continue_beyond(fitted, sites, lay_out, self._correlation_on_line)
         return lay_out(self._domain(sites))
 
     def _domain(self, sites: Sites) -> Domain:
-        return Domain.of(self.own_mesh, sites, "never", (1, 2), smooth=True)
+        return Domain.of(self.own_mesh, sites, "never", (1, 2), smooth=True, splines=True)
 
     @property
     def _has_whole_power(self) -> bool:

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 import numpy as np
 import pandas as pd
 import plotnine as p9
+from scipy import sparse
 
 from _fieldquake.checks import one_of
 from ngmepy.fit.results import FittedModel
 from ngmepy.formula.r.values import label
-from ngmepy.mesh import Mesh2D
+from ngmepy.mesh import Mesh, Mesh2D, SplineMesh
 from ngmepy.model.dates import as_dates, as_days, time_kind
 from ngmepy.model.latent import Latent
+from ngmepy.operators.domain import Domain
 from ngmepy.plots.style import ALPHA, BLUE, in_given_order
 from ngmepy.prediction.effects import at_nodes, effect_table, first_factor, has_levels, node_labels
 
@@ -51,7 +53,11 @@ def field_plot(
 ) -> "p9.ggplot | Figure":
     """Return the plot that `plot_field` describes."""
     view = _view(fit, latent, replicate, time)
-    found = effect_table(fit, at_nodes(fit, latent, view.nodes), ALPHA, conditional, rng)
+    position = fit.replicates.position(replicate)
+    linear = at_nodes(fit, latent, view.nodes)
+    if _last_factor(latent).has_splines:
+        linear = linear._replace(A=_values_of_splines(_mesh(latent, position), linear.A))
+    found = effect_table(fit, linear, ALPHA, conditional, rng)
     fields = [f"{latent.name}.{name}" for name in latent.structure.field_names] or [
         str(latent.name)
     ]
@@ -60,7 +66,16 @@ def field_plot(
         return _levels(node_labels(fit, latent)[view.nodes], fields[0], found)
     if view.loc.ndim == 1:
         return _band(view.loc, fields, found)
-    return _maps(_mesh(latent, fit.replicates.position(replicate)), view.sites, fields, found)
+    mesh = _mesh(latent, position)
+    assert isinstance(mesh, Mesh2D)
+    return _maps(mesh, view.sites, fields, found)
+
+
+def _values_of_splines(mesh: Mesh, coefficients: sparse.csr_array) -> sparse.csr_array:
+    """Return the rows that give each field at ``mesh.loc``, from those of its coefficients."""
+    assert isinstance(mesh, SplineMesh)
+    fields = sparse.eye_array(coefficients.shape[0] // mesh.n)
+    return sparse.kron(fields, mesh.basis(mesh.loc), "csr") @ coefficients
 
 
 def _view(fit: FittedModel, latent: Latent, replicate: int | str, time: Time) -> _View:
@@ -118,13 +133,14 @@ def _at_time(times: np.ndarray, time: Time) -> np.ndarray:
     return labels == one_of(str(wanted), "time", np.unique(labels).tolist())
 
 
-def _mesh(latent: Latent, replicate: int) -> Mesh2D:
+def _last_factor(latent: Latent) -> Domain:
     domain = latent.structure.domain
-    meshes = (domain.factors[1] if domain.factors else domain).meshes
-    has_one_mesh = domain.factors or latent.term.replicate is not None
-    mesh = meshes[0 if has_one_mesh else replicate]
-    assert isinstance(mesh, Mesh2D)
-    return mesh
+    return domain.factors[1] if domain.factors else domain
+
+
+def _mesh(latent: Latent, replicate: int) -> Mesh:
+    has_one_mesh = latent.structure.domain.factors or latent.term.replicate is not None
+    return _last_factor(latent).meshes[0 if has_one_mesh else replicate]
 
 
 def _levels(index: pd.Index, title: str, frame: pd.DataFrame) -> p9.ggplot:

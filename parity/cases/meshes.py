@@ -24,6 +24,7 @@ cloud <- round(cbind(runif(150, 0, 6), runif(150, 0, 4)), 2)
 ring <- round(5 * cbind(cos(1:60 / 12), sin(1:60 / 12)), 2)
 ell <- cbind(c(0, 4, 4, 2, 2, 0), c(0, 0, 1, 1, 3, 3))
 """
+FREE_ENDS = "degree = 2, boundary = 'free', free.clamped = c(TRUE, FALSE)"
 FEM = ("c0", "c1", "g1", "g2")
 DIRECTIONAL = ("Hxx", "Hyy", "Hxy")
 SAME_REGION = Close(1e-9, "two triangulations of one polygon")
@@ -75,8 +76,14 @@ def hull_area(g: Given) -> float:
 
 CASES = [
     fem("fem_1d", "fm_mesh_1d(knots)"),
+    fem("fem_splines", "fm_mesh_1d(knots, degree = 2)"),
+    fem("fem_free_splines", "fm_mesh_1d(knots, degree = 2, boundary = 'free')"),
     fem("fem_2d", "mesh"),
     basis("basis_1d", "fm_basis fm_mesh_1d", "fm_basis(fm_mesh_1d(knots), times)"),
+    basis("splines", "fm_basis fm_mesh_1d", "fm_basis(fm_mesh_1d(knots, degree = 2), times)"),
+    basis(
+        "free_splines", "fm_basis fm_mesh_1d", f"fm_basis(fm_mesh_1d(knots, {FREE_ENDS}), times)"
+    ),
     basis("basis_2d", "fm_basis", "fm_basis(mesh, sites)"),
     basis("unsorted_knots", "fm_mesh_1d", "fm_mesh_1d(c(4, 1, 2.5, 1, 9))$loc"),
     *region(

@@ -160,7 +160,7 @@ def test_plots_draw_every_edge_and_node():
         (lambda: fm_mesh_1d(["a"]), "real numbers"),
         (lambda: fm_mesh_1d(pd.date_range("2020", periods=3)), "real numbers"),
         (lambda: fm_mesh_1d([0, 5], interval=(0, 1)), "outside the interval"),
-        (lambda: fm_mesh_1d([0, 1], degree=2), "degree=2"),
+        (lambda: fm_mesh_1d([0, 1], degree=3), "degree=3"),
         (lambda: fm_mesh_1d([0, 1], boundary="cyclic"), "cyclic=True"),
         (lambda: fm_mesh_1d([0, 1], intervall=(0, 1)), "did you mean 'interval'"),
         (lambda: Mesh2D(SQUARE, np.add(HALVES, 1)), "subtract 1"),
