@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngmepy.model.latent import Latent
 from ngmepy.model.system import System
 from ngmepy.parameters import differentiate
 
@@ -31,11 +32,18 @@ class _Scaled(NamedTuple):
     gamma: np.ndarray
 
 
-class _Operator(NamedTuple):
-    """The gradient of a term's log |det K|, and the derivatives of K's entries in rows."""
+class Linearised(NamedTuple):
+    """A term's K, the derivatives of its entries in rows, and the gradient of log |det K|."""
 
-    logdet_gradient: np.ndarray
+    K: np.ndarray
     derivatives: np.ndarray
+    logdet_gradient: np.ndarray
+
+    @classmethod
+    def of(cls, latent: Latent, own: np.ndarray) -> "Linearised":
+        """Return that of `latent`, whose operator has the parameters `own`."""
+        gradient = differentiate(latent.structure.logdet, own)[1] if len(own) else own
+        return cls(*differentiate(latent.K, own), gradient)
 
 
 class Point:
@@ -91,7 +99,7 @@ class Point:
         B = np.empty(system.pattern.size)
         for k, latent in enumerate(model.latents):
             own = self.theta[model.operator_span(latent)]
-            B[system.entries[k]] = latent.K(own)
+            B[system.entries[k]] = self._K(k, own)
             self.h[model.rows[k]] = latent.structure.h_at(own)
         B[system.entries[-2]] = system.level_priors
         if system.lift and model.Z:
@@ -99,6 +107,10 @@ class Point:
         else:
             B[system.entries[-1]] = system.lower
         return B
+
+    def _K(self, k: int, own: np.ndarray) -> np.ndarray:
+        """Return the entries of the operator of term `k`, which has the parameters `own`."""
+        return self.system.model.latents[k].K(own)
 
     def _apply_noises(self, d: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's gamma, nugget and eta; fill in `scale`, and add known skews to `d`."""
@@ -137,17 +149,12 @@ class Point:
         return gradient
 
     @cached_property
-    def _operators(self) -> list[_Operator]:
+    def _operators(self) -> list[Linearised]:
         model = self.system.model
-        found = []
-        for latent in model.latents:
-            own = self.theta[model.operator_span(latent)]
-            if not len(own):
-                found.append(_Operator(own, np.zeros((0, latent.K.pattern.size))))
-                continue
-            gradient = differentiate(latent.structure.logdet, own)[1]
-            found.append(_Operator(gradient, differentiate(latent.K, own)[1]))
-        return found
+        return [
+            Linearised.of(latent, self.theta[model.operator_span(latent)])
+            for latent in model.latents
+        ]
 
     @property
     def log_jacobian(self) -> float:
