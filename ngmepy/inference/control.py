@@ -117,7 +117,7 @@ class control_ngme:
         Hold the fixed effects at their start.
     n_post_samples : int
         The number of draws that `ngme_post_samples` returns.
-    init_sample_W, debug, iterative_solver
+    init_sample_W, debug, iterative_solver, use_iterative_solver
         Have no meaning here.
     """
 
@@ -131,6 +131,7 @@ class control_ngme:
     fix_beta: bool = False
     beta_init: ArrayLike | Mapping[str, float] | None = None
     beta: ArrayLike | Mapping[str, float] | None = None
+    use_iterative_solver: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "beta_init", either(beta_init=self.beta_init, beta=self.beta))
