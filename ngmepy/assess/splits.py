@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # its parts load on first use
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from _fieldquake.checks import number, whole
 from ngmepy.fit.results import FittedModel
@@ -60,7 +60,7 @@ def spread_folds(model: Model, units: np.ndarray, k: int, rng: np.random.Generat
         domain = latent.structure.domain
         places = np.reshape(domain.loc, (domain.n, -1))[nodes]
         # The leaves of a k-d tree follow each other through space.
-        order = KDTree(places, leafsize=1).indices
+        order = scipy.spatial.KDTree(places, leafsize=1).indices
         units = units[order[np.argsort(domain.replicate[nodes[order]], kind="stable")]]
     folds = (units[j::k] for j in range(min(k, len(units))))
     return [Split.holding_out(fold.ravel(), model.observed) for fold in folds]

@@ -10,7 +10,7 @@ every M, and leaves theta and rho free of units. A fit climbs in that form, and 
 """
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # its parts load on first use
 
 from ngmepy.model.latent import Latent
 from ngmepy.model.model import Model
@@ -162,7 +162,10 @@ def _rho_at_angle(angle: float, covariance: np.ndarray, near: float) -> float | 
         return np.einsum("i...,ij,j...", first, covariance, second)
 
     crossings = np.flatnonzero(np.diff(np.sign(cross_covariance(_RHO_GRID))))
-    roots = [brentq(cross_covariance, *_RHO_GRID[k : k + 2], xtol=1e-300) for k in crossings]
+    roots = [
+        scipy.optimize.brentq(cross_covariance, *_RHO_GRID[k : k + 2], xtol=1e-300)
+        for k in crossings
+    ]
     return min(roots, key=lambda root: abs(root - near), default=None)
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its parts load on first use
 import shapely
-from scipy.spatial import KDTree
 
 from _fieldquake.text import name_rows
 from _fieldquake.warning import warn
@@ -110,7 +110,7 @@ def _apply_cutoff(
     """Merge close points; the corners that give a shape its form stay first, and `loc` last."""
     corners = shapely.get_coordinates(shapely.simplify(shapes, cutoff / 2))
     *vertices, points = thin([corners, shapely.get_coordinates(shapes), loc], cutoff)
-    kept = KDTree(np.concatenate(vertices))
+    kept = scipy.spatial.KDTree(np.concatenate(vertices))
     moved = shapely.transform(shapes, lambda xy: kept.data[kept.query(xy)[1]])
     mended = shapely.make_valid(moved, method="structure", keep_collapsed=False)
     return list(shapely.set_precision(mended, GRID)), points

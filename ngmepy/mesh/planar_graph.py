@@ -1,8 +1,8 @@
 """Joining borders, lines and points into a graph whose edges meet only at their ends."""
 
 import numpy as np
+import scipy  # its parts load on first use
 import shapely
-from scipy.spatial import KDTree
 
 from ngmepy.mesh.frame import GRID
 from ngmepy.mesh.segments import segments_of
@@ -25,7 +25,7 @@ def planar_graph(
     points = points[_can_be_nodes(points, regions[-1], tree, cutoff, resolution)]
     vertices, points = thin([segments.reshape(-1, 2), points], resolution)
     nodes = np.concatenate([vertices, points])
-    _, ends = KDTree(vertices).query(segments)
+    _, ends = scipy.spatial.KDTree(vertices).query(segments)
 
     touching = tree.query(shapely.points(nodes), "dwithin", resolution / 2)
     pieces, segment_of_piece = _split(nodes, ends, *touching)

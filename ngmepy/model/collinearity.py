@@ -22,6 +22,7 @@ _ITERATIONS = 5  # each shrinks a clear direction a hundredfold, against a null 
 _FIRST_DIRECTIONS = 16  # searched at once; more only if all of them turn out doubtful
 _NEGLIGIBLE_WEIGHT = 1e-8  # of the largest weight in a dependency
 _MOST_FAULTS = 3  # each takes a search of its own
+_SAFE_SQUARE = 1e200  # far enough from overflow that no product of two columns loses digits
 _DENSE_SHARE = 0.1  # of entries that are not zero, above which BLAS beats a sparse product
 
 
@@ -52,20 +53,32 @@ def check_full_rank(X: sparse.csr_array, names: Sequence[str]) -> None:
         raise FormulaError(f"the design matrix is not of full rank: {faults}")
 
 
+def _gram(X: sparse.csr_array) -> sparse.coo_array:
+    is_dense = X.nnz > _DENSE_SHARE * X.shape[0] * X.shape[1]
+    factor = X.toarray() if is_dense else X
+    return sparse.coo_array(factor.T @ factor, dtype=float)
+
+
+def _over_largest_entries(X: sparse.csr_array) -> sparse.csr_array:
+    """Return X with each column scaled so that its squares neither overflow nor vanish."""
+    largest = np.zeros(X.shape[1])
+    np.maximum.at(largest, X.indices, np.abs(X.data))
+    largest[largest == 0] = 1
+    return sparse.csr_array((X.data / largest[X.indices], X.indices, X.indptr), X.shape)
+
+
 class _UnitColumns:
     """A matrix whose columns are taken to have length one, unless they are zero."""
 
     def __init__(self, X: sparse.csr_array) -> None:
-        # The largest entries come first, so that squares neither overflow nor vanish.
-        largest = np.zeros(X.shape[1])
-        np.maximum.at(largest, X.indices, np.abs(X.data))
-        self.is_zero = largest == 0
-        largest[self.is_zero] = 1
-        self._X = sparse.csr_array((X.data / largest[X.indices], X.indices, X.indptr), X.shape)
-        is_dense = X.nnz > _DENSE_SHARE * X.shape[0] * X.shape[1]
-        factor = self._X.toarray() if is_dense else self._X
-        gram = sparse.coo_array(factor.T @ factor)
-        self._lengths = np.sqrt(np.maximum(gram.diagonal(), 1))
+        with np.errstate(all="ignore"):
+            gram = _gram(X)
+        if not ((gram.diagonal() > 1 / _SAFE_SQUARE) & (gram.diagonal() < _SAFE_SQUARE)).all():
+            X = _over_largest_entries(X)
+            gram = _gram(X)
+        self._X = X
+        self.is_zero = gram.diagonal() == 0
+        self._lengths = np.sqrt(gram.diagonal() + self.is_zero)
         gram.data /= self._lengths[gram.row] * self._lengths[gram.col]
         self._gram = gram.tocsr()
 

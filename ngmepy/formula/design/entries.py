@@ -13,6 +13,8 @@ from scipy import sparse
 
 from ngmepy.formula.errors import MAX_CELLS, check_size
 
+_ROWS_AT_ONCE = 8192  # they stay in the cache while each term writes its part
+
 
 class Entries(NamedTuple):
     """The matrix Z C, in which Z has the same number k of entries in every row.
@@ -95,20 +97,32 @@ def _product(first: Entries, second: Entries) -> Entries:
     )
 
 
+def _fill(terms: Sequence[Entries], rows: slice, columns: np.ndarray, values: np.ndarray) -> None:
+    """Write the entries of each term in these `rows` beside those of the terms before it."""
+
+    def part(array: np.ndarray) -> np.ndarray:
+        return (array if array.shape[1] == 1 else array[:, rows]).T
+
+    filled = 0
+    width = 0
+    for term in terms:
+        slots = slice(filled, filled + len(term.values))
+        columns[:, slots] = part(term.columns) + width
+        values[:, slots] = part(term.values)
+        filled = slots.stop
+        width += term.width
+
+
 def side_by_side(terms: Sequence[Entries], n_rows: int) -> sparse.csr_array:
     """Return the matrix whose columns are those of each of `terms` in turn."""
     per_row = sum(len(term.values) for term in terms)
     check_size(per_row * n_rows, MAX_CELLS, "entries in the design matrix")
     columns = np.empty((n_rows, per_row), np.int32)
     values = np.empty((n_rows, per_row))
-    filled = 0
-    width = 0
-    for term in terms:
-        slots = slice(filled, filled + len(term.values))
-        columns[:, slots] = term.columns.T + width
-        values[:, slots] = term.values.T
-        filled = slots.stop
-        width += term.width
+    for first in range(0, n_rows, _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        _fill(terms, rows, columns[rows], values[rows])
+    width = sum(term.width for term in terms)
     row_starts = per_row * np.arange(n_rows + 1, dtype=np.int32)
     matrix = sparse.csr_array((values.ravel(), columns.ravel(), row_starts), (n_rows, width))
     matrix.eliminate_zeros()

@@ -9,9 +9,9 @@ import itertools
 import math
 
 import numpy as np
+import scipy  # its parts load on first use
 from scipy import linalg
 from scipy.sparse.linalg import eigsh
-from scipy.spatial.distance import cdist
 
 from ngmepy.formula.splines.family import Family, Penalised
 
@@ -48,7 +48,7 @@ def _polynomials(points: np.ndarray, m: int) -> np.ndarray:
 def _radial(points: np.ndarray, knots: np.ndarray, m: int) -> np.ndarray:
     """Return eta(r) = +-r^p, times log r if p = 2m - d is even; the sign makes a penalty of it."""
     p = 2 * m - points.shape[1]
-    squares = cdist(points, knots, "sqeuclidean")
+    squares = scipy.spatial.distance.cdist(points, knots, "sqeuclidean")
     last = np.sqrt(squares) if p % 2 else np.log(np.where(squares > 0, squares, 1)) / 2
     return (-1) ** (p // 2 + 1) * squares ** (p // 2) * last
 

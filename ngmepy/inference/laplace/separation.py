@@ -7,8 +7,8 @@ programme then decides.
 """
 
 import numpy as np
+import scipy  # its parts load on first use
 from scipy import sparse
-from scipy.optimize import linprog
 
 from _fieldquake.text import listing, name_rows
 from ngmepy.inference.laplace.likelihood import Laplace
@@ -117,7 +117,7 @@ def _runaway(X: sparse.csr_array, edge: np.ndarray) -> tuple[np.ndarray, np.ndar
     at = np.flatnonzero(edge)
     towards = sparse.diags_array(1.0 * edge[at]) @ X[at]
     # The unknowns are the change and then each row's movement, which counts up to 1.
-    solution = linprog(
+    solution = scipy.optimize.linprog(
         c=np.append(np.zeros(p), -np.ones(len(at))),
         A_ub=sparse.hstack([-towards, sparse.eye_array(len(at))]),
         b_ub=np.zeros(len(at)),

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+import scipy  # its parts load on first use
 
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
 from ngmepy.inference.exact.likelihood import Likelihood, likelihood
@@ -119,12 +119,14 @@ class AnalyticSurface(Surface):
 
         reach = _SEARCH_REACH * self.width
         with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
-            minimize(
+            scipy.optimize.minimize(
                 lambda x: -function(x),
                 start,
                 jac=lambda x: -gradient(x),
                 method="SLSQP",
-                bounds=Bounds(self.confined(start - reach), self.confined(start + reach)),
+                bounds=scipy.optimize.Bounds(
+                    self.confined(start - reach), self.confined(start + reach)
+                ),
                 constraints={"type": "ineq", "fun": room, "jac": room_gradient},
                 options={"ftol": _SETTLED, "maxiter": _MOST_SEARCH_STEPS},
             )

@@ -79,13 +79,13 @@ class GibbsChain:
     def _next_chain(self, pack: Pack) -> int:
         """Return the chain whose turn it is, after a sweep of the pack if each has had one."""
         if self._turn == WIDTH:
-            is_due = self._rounds % _SWEEPS_A_BETA == 0
-            for chain in range(WIDTH if self._flat_effects and is_due else 0):
+            is_due = self._flat_effects and self._rounds % _SWEEPS_A_BETA == 0
+            for chain in range(WIDTH if is_due else 0):
                 self._draw_beta(chain)
             for law, at in self._unseen:
                 eta = np.repeat(self._points[0].state.eta[at, None], WIDTH, axis=1)
                 pack.v[at] = law.draw(eta, self.rng).clip(LEAST_V)
-            if is_due or self._unseen:
+            if is_due or self._unseen or not self._rounds:  # loading costs half a sweep
                 pack.load([point.state for point in self._points])
             pack.run(1, self.rng)
             self._rounds += 1
