@@ -1,6 +1,7 @@
 """Single components as the parsers deliver them, and their assembly into a record."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,11 +10,14 @@ import numpy as np
 from gansynth import arguments
 from gansynth.errors import RecordError
 from gansynth.records.directions import DIRECTION, is_down, is_vertical
+from gansynth.records.io.saved_labels import ORDER, written_order
 from gansynth.records.record import Meta, Record, differentiate, resample
 from gansynth.records.units import QUANTITIES, Unit, known_unit, lookup
 
 QUANTITY_TAGS = {"acceleration": "", "velocity": ".vel", "displacement": ".disp"}
 """What tells a table of each quantity from the others, as in ``site_H1.vel.txt``."""
+
+_OF_THE_FIRST_ROW = ("orientation", "pulse_angle")
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Hints:
     units: str | None = None
     dt: float | None = None
     sensitivity: float | None = None
+    components: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.units is not None:
@@ -82,7 +87,8 @@ class Hints:
 
     def listed(self, labels: Meta) -> "Hints":
         """Put first what a metadata.csv says of this file."""
-        return Hints(labels.get("units", self.units), labels.get("dt", self.dt), self.sensitivity)
+        units = labels.get("units", self.units)
+        return Hints(units, labels.get("dt", self.dt), self.sensitivity, written_order(labels))
 
     def unit(self, stated: str | None) -> Unit:
         """Return the file's unit, or else the user's."""
@@ -104,9 +110,15 @@ def plain_stem(path: Path) -> str:
     return path.stem.removesuffix(tag) if tag in QUANTITY_TAGS.values() else path.stem
 
 
-def split_stem(path: Path) -> tuple[str, str]:
-    """Split a file name such as ``site_H1.csv`` into its recording and its direction, if any."""
+def split_stem(path: Path, components: Sequence[str] = ()) -> tuple[str, str]:
+    """Split a file name such as ``site_H1.csv`` into its recording and its direction, if any.
+
+    The direction is one of the `components`, or else a usual one.
+    """
     stem = plain_stem(path)
+    for label in components:
+        if stem.endswith(f"_{label}"):
+            return stem.removesuffix(f"_{label}"), label
     match = re.fullmatch(rf"(.+)[-_. ]({DIRECTION})", stem, re.IGNORECASE)
     return (match[1], match[2]) if match else (stem, "")
 
@@ -150,9 +162,16 @@ def _aligned(channels: list[Channel], dt: float) -> np.ndarray:
     return np.array([np.pad(row, (0, length - len(row))) for row in rows])
 
 
-def assemble(channels: list[Channel], listed: Meta) -> Record:
-    """Join channels into a record: horizontals in the order given, then the vertical.
+def _as_written(channels: list[Channel], order: list[str]) -> list[Channel]:
+    """Return the channels in `order`, and then any that it does not list."""
+    rows = {label: row for row, label in enumerate(order)}
+    return sorted(channels, key=lambda c: (c.vertical, rows.get(c.label, len(rows))))
 
+
+def assemble(channels: list[Channel], listed: Meta, *, order_given: bool) -> Record:
+    """Join channels into a record: the horizontals, and then the vertical.
+
+    Unless the user has given their order, horizontals take the one in which they were written.
     All take the finest time step among them. The labels `listed` prevail over the headers'.
     """
     channels = _in_order(channels)
@@ -163,6 +182,12 @@ def assemble(channels: list[Channel], listed: Meta) -> Record:
         raise RecordError(f"{files}: {error}") from None
     meta = {key: value for c in channels for key, value in c.meta.items() if value is not None}
     meta |= listed
+    order = written_order(meta)
+    meta.pop(ORDER, None)
+    if not order_given:
+        channels = _as_written(channels, order)
+    if order and channels[0].label != order[0]:
+        meta = {key: value for key, value in meta.items() if key not in _OF_THE_FIRST_ROW}
     meta["components"] = tuple("UP" if is_down(c.label) else c.label for c in channels)
     meta["files"] = tuple(dict.fromkeys(channel.path.name for channel in channels))
     dt = min(channel.dt for channel in channels)

@@ -56,7 +56,7 @@ def _read_files(paths: list[Path], hints: Hints) -> tuple[list[Record], list[Rec
             faults.append(error)
     for group in _recordings(channels):
         try:
-            records.append(labelled_record(group, labels))
+            records.append(labelled_record(group, labels, order_given=False))
         except RecordError as error:
             faults.append(error)
     return records, faults
@@ -102,7 +102,8 @@ def read_folder(
 
     Files are grouped by the earthquake and instrument in their headers; single-column tables by
     their names, such as ``site_H1.txt`` and ``site_V.txt``. Components of unequal length are
-    padded with zeros, and a set without a vertical gives a record with two rows.
+    padded with zeros, and a set without a vertical gives a record with two rows. The horizontals
+    of files that gansynth wrote keep their order, and others take that of the files' names.
 
     Parameters
     ----------

@@ -81,7 +81,7 @@ def _own_labels(title: str) -> Meta:
     return saved_labels.decode(title.split()[-1]) if title.startswith(TITLE) else {}
 
 
-def _names(line: str) -> tuple[str, str, Meta]:
+def _names(line: str, components: list[str]) -> tuple[str, str, Meta]:
     """Return the direction, the recording and the labels in "event, date, station, direction".
 
     The older style joins event and date, and adds an agency in brackets.
@@ -91,7 +91,7 @@ def _names(line: str) -> tuple[str, str, Meta]:
     if len(place) < 2 or not label:
         return "", "", {}
     first_word = re.split(r"[\s_-]", label)[0]  # of "140-Matched", for example
-    if names_a_direction(first_word) and not names_a_direction(label):
+    if names_a_direction(first_word) and not (names_a_direction(label) or label in components):
         label = first_word
     dated = len(place) > 2 and "/" in place[1]
     station = place[2:] if dated else place[1:]
@@ -114,11 +114,12 @@ def parse(path: Path, lines: list[str], hints: Hints) -> list[Channel]:
     factor, quantity = _unit(path, next(kinds, None), hints)
     values = _values(lines[size_at + 1 :], size_at + 2, count) * factor
 
-    label, recording, meta = _names(names_line)
+    own = _own_labels(lines[0])
+    label, recording, meta = _names(names_line, saved_labels.written_order(own))
     stem, direction = split_stem(path)
     recording = recording or stem
     if rsn := re.match(r"RSN(\d+)_", path.name, re.IGNORECASE):
         meta["rsn"] = int(rsn[1])
         recording += f" (RSN{rsn[1]})"  # two instruments can share a station's name
-    meta |= _own_labels(lines[0])
+    meta |= own
     return [Channel(values, dt, label or direction, recording, path, meta, quantity)]

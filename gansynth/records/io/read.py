@@ -59,10 +59,11 @@ def read_channels(path: Path, hints: Hints, labels: LabelTable) -> list[Channel]
     return channels
 
 
-def _record_name(paths: list[Path]) -> str:
+def _record_name(channels: list[Channel]) -> str:
     """Return what the names of a record's files share."""
+    paths = [channel.path for channel in channels]
     stems = sorted({plain_stem(path) for path in paths})
-    without_direction = {split_stem(path)[0] for path in paths}
+    without_direction = {split_stem(c.path, [c.label])[0] for c in channels}
     if len(stems) > 1 and len(without_direction) == 1:
         shared = without_direction.pop()
     else:
@@ -70,10 +71,10 @@ def _record_name(paths: list[Path]) -> str:
     return shared.rstrip("_-. ") or plain_stem(paths[0])
 
 
-def labelled_record(channels: list[Channel], labels: LabelTable) -> Record:
+def labelled_record(channels: list[Channel], labels: LabelTable, *, order_given: bool) -> Record:
     """Assemble channels, name the record after its files, and add the labels listed for them."""
     paths = [channel.path for channel in channels]
-    name = _record_name(paths)
+    name = _record_name(channels)
     listed: Meta = {"name": name}
     for path in paths:
         # PEER's report lists only the AT2 file, also for its VT2 and DT2.
@@ -81,7 +82,7 @@ def labelled_record(channels: list[Channel], labels: LabelTable) -> Record:
             listed |= labels.get(key.lower(), {})
     for hint in ("units", "dt"):
         listed.pop(hint, None)
-    return assemble(channels, listed)
+    return assemble(channels, listed, order_given=order_given)
 
 
 @checked_keywords
@@ -133,4 +134,4 @@ def read_record(
     if len(named) > 1:
         found = "; ".join(f"{path} is {recording}" for recording, path in named.items())
         raise RecordError(f"the files are of different records: {found}")
-    return labelled_record(channels, labels)
+    return labelled_record(channels, labels, order_given=True)

@@ -7,6 +7,9 @@ from gansynth.records.io import text
 from gansynth.records.labels import GEOMETRY, distance_type_name, mechanism_name
 from gansynth.records.record import Meta
 
+ORDER = "component_order"
+"""The label that lists a record's components in order, which the names of its files cannot."""
+
 SAVED = (
     "event",
     "station",
@@ -28,8 +31,9 @@ SAVED = (
     "vertical_scale_factor",
     "matched",
     "turned_by",
+    ORDER,
 )
-_WORDS = ("event", "station", "magnitude_type", "orientation", "source", "units")
+_WORDS = ("event", "station", "magnitude_type", "orientation", "source", "units", ORDER)
 _NAMES = {"mechanism": mechanism_name, "distance_type": distance_type_name}
 _FLAGS = ("pulse", "matched")
 _TRUE = ("true", "yes", "y", "1", "1.0")
@@ -52,6 +56,11 @@ def label_value(name: str, cell: str, line_number: int) -> str | float | bool:
 def saved(meta: Meta) -> Meta:
     """Return the known labels among those that are saved."""
     return {name: meta[name] for name in SAVED if meta.get(name) is not None}
+
+
+def written_order(labels: Meta) -> list[str]:
+    """Return the components in the order of the record that was written, if `labels` say."""
+    return labels.get(ORDER, "").split()
 
 
 def encode(labels: Meta) -> str:

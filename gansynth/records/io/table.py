@@ -91,6 +91,14 @@ def _labels(names: list[str], header: list[str]) -> list[str]:
     return _by_elimination(labels) if len(labels) == arguments.MAX_COMPONENTS else labels
 
 
+def _lone_label(heading: str, quantity: str, n_quantities: int) -> str:
+    """Return the direction in the heading of a table's only series, if it gives one."""
+    named = column_label(heading)
+    # In "a, v, d", the last two mean neither vertical nor down.
+    is_symbol = n_quantities > 1 and named.lower() == quantity[0]
+    return named if names_a_direction(named) and not is_symbol else ""
+
+
 def _columns(lines: list[str], layout: Layout) -> list[Column]:
     directions = [column_label(name_and_unit(heading)[0]) for heading in layout.headings]
     named = any(map(seconds_in, layout.headings)) or all(map(names_a_direction, directions))
@@ -121,16 +129,17 @@ def parse(path: Path, lines: list[str], hints: Hints) -> list[Channel]:
 
     channels = []
     for quantity, group in by_quantity.items():
-        if most == 1:
-            recording, direction = split_stem(path)
-            named = column_label(group[0].heading)
-            # In "a, v, d", the last two mean neither vertical nor down.
-            is_symbol = len(by_quantity) > 1 and named.lower() == quantity[0]
-            labels = [direction or (named if names_a_direction(named) and not is_symbol else "")]
+        labels = [column.heading for column in group]
+        recording = plain_stem(path) + path.suffix
+        if labels == saved_labels.written_order(meta):
+            stem, direction = split_stem(path, labels)
+            if labels == [direction]:  # it may have the other components beside it
+                recording = stem
+        elif most == 1:
+            recording, direction = split_stem(path, hints.components)
+            labels = [direction or _lone_label(labels[0], quantity, len(by_quantity))]
         else:
-            recording = plain_stem(path) + path.suffix
-            others = [line for line in header if META_PREFIX not in line]
-            labels = _labels([column.heading for column in group], others)
+            labels = _labels(labels, [line for line in header if META_PREFIX not in line])
         for label, column in zip(labels, group, strict=True):
             channels.append(Channel(column.values, dt, label, recording, path, meta, quantity))
     return channels

@@ -14,14 +14,16 @@ from _fieldquake.checks import one_of
 from _fieldquake.files import PathLike, atomic_path
 from _fieldquake.names import checked_keywords
 from _fieldquake.warning import warn
+from gansynth.arguments import MAX_COMPONENTS
 from gansynth.errors import DriftWarning, GansynthWarning
+from gansynth.records.directions import is_down, is_vertical
 from gansynth.records.drift import drifts
 from gansynth.records.io import peer
 from gansynth.records.io.channels import QUANTITY_TAGS
 from gansynth.records.io.label_table import read_labels
-from gansynth.records.io.saved_labels import SAVED, encode, saved
+from gansynth.records.io.saved_labels import ORDER, SAVED, encode, saved
 from gansynth.records.io.table import META_PREFIX
-from gansynth.records.record import Record
+from gansynth.records.record import Meta, Record
 from gansynth.records.units import QUANTITIES, SI_UNITS, to_si
 
 FORMATS = ("at2", "csv", "opensees")
@@ -76,6 +78,22 @@ def _safe(text: object) -> str:
     return re.sub(r"[^\w.-]+", "_", str(text)).strip("._-")
 
 
+def _components(record: Record) -> list[str]:
+    """Return labels under which each row is read again as what it is."""
+    labels = [_safe(label) or f"H{row + 1}" for row, label in enumerate(record.components)]
+    if len(labels) == MAX_COMPONENTS and not any(map(is_vertical, labels)):
+        labels[-1] = "V"
+    # A record's vertical is up whatever its name, and a reader would turn one called down.
+    return ["UP" if is_down(label) else label for label in labels]
+
+
+def _facts(record: Record) -> Meta:
+    """Return the labels to write. A bare series has no direction, and goes by its file's name."""
+    if len(record.acc) == 1 and "components" not in record.meta:
+        return saved(record.meta)
+    return saved(record.meta) | {ORDER: " ".join(_components(record))}
+
+
 def _rows(values: np.ndarray, cells: list[str]) -> str:
     """Format all values in one operation, several times faster than `numpy.savetxt`."""
     n_full_rows, n_left = divmod(values.size, len(cells))
@@ -100,7 +118,7 @@ def _peer(record: Record, name: str, label: str, values: np.ndarray, output: _Ou
     event = re.sub(r"[^\w.()/-]+", " ", str(record.meta.get("event", ""))).strip()
     date = re.sub(r"[^\d/]", "", str(record.meta.get("date", "")))
     header = (
-        f"{peer.TITLE} {encode(saved(record.meta))}".strip(),
+        f"{peer.TITLE} {encode(_facts(record))}".strip(),
         f"{event}, {date if '/' in date else _NO_DATE}, {name}, {label}",
         f"{output.quantity} TIME SERIES IN UNITS OF {output.units}".upper(),
         f"NPTS={values.size:7d}, DT={_peer_step(record.dt)} SEC",
@@ -110,7 +128,7 @@ def _peer(record: Record, name: str, label: str, values: np.ndarray, output: _Ou
 
 
 def _csv(record: Record, labels: list[str], values: np.ndarray, units: str) -> str:
-    comment = META_PREFIX + encode(saved(record.meta) | {"samples": values.shape[1]})
+    comment = META_PREFIX + encode(_facts(record) | {"samples": values.shape[1]})
     headings = ",".join(["time (s)", *(f"{label} ({units})" for label in labels)])
     body = _rows(np.vstack([record.time, values]).T, ["%.10g", *[",%.7e"] * len(values)])
     return "\n".join([comment, headings, body])
@@ -121,7 +139,7 @@ def _files(record: Record, stem: Path, output: _Output) -> list[File]:
     if output.quantity == "displacement" and drifts(record.acc, record.dt).any():
         warn(f"the displacement of {record.name} drifts; correct it with process", DriftWarning)
     values = record.series(output.quantity) / to_si(output.units, output.quantity)
-    labels = [_safe(label) for label in record.components]
+    labels = _components(record)
     if output.format == "csv":
         return [(output.path(stem), _csv(record, labels, values, output.units))]
     files = []
@@ -225,7 +243,7 @@ def _folder_files(records: Iterable[Record], index: Path, outputs: list[_Output]
     rows = []
     for number, record in enumerate(records, 1):
         name = _safe(record.meta.get("name", "")) or f"record_{number:04d}"
-        facts = saved(record.meta) | {"dt_s": record.dt, "samples": record.acc.shape[1]}
+        facts = _facts(record) | {"dt_s": record.dt, "samples": record.acc.shape[1]}
         for output in outputs:
             for path, content in _files(record, index.parent / name, output):
                 rows.append(facts | {"file": path.name, "units": output.units})
