@@ -90,7 +90,7 @@ def estimate_b_value(
     thresholds = _thresholds(mc, len(values))
     lowest = float(thresholds.min())
     complete = values >= thresholds - TOLERANCE
-    delta_m = rounding_step(delta_m, values[complete])
+    delta_m = rounding_step(delta_m, values[complete] if delta_m is None else values)
     if not positive:
         return fit_slope(excess_over(values, thresholds, delta_m), lowest, delta_m)
 

@@ -37,7 +37,9 @@ def excess_over(values: np.ndarray, threshold: float | np.ndarray, delta_m: floa
     excess = values - round_up(threshold, delta_m)
     excess = excess[excess >= -max(delta_m / 2, TOLERANCE)]
     if delta_m:  # for the few that are off the step
-        return delta_m * np.rint(excess / delta_m)
+        excess /= delta_m
+        np.rint(excess, out=excess)
+        excess *= delta_m
     return excess
 
 
