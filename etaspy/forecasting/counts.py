@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from _fieldquake.checks import Seed, numbers, whole
-from etaspy.forecasting.ensemble import Ensemble, draws_for, usual_n_cat
+from etaspy.forecasting.ensemble import Ensemble, draws_for, usual_n_counted
 from etaspy.inference.results import Fit
 from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE
 
@@ -129,7 +129,7 @@ def count_distribution(
     # One more is allowed for events larger than the mainshock.
     whole(len(thresholds), "the number of magnitudes", most=MAX_MAGNITUDES + 1)
     if n_cat is None:
-        n_cat = usual_n_cat(fit, horizons[-1], thresholds[0])
+        n_cat = usual_n_counted(fit, horizons, thresholds)
     rng = np.random.default_rng(seed)
     theta = draws_for(fit, n_cat, rng)
     simulator = fit.model.count_simulator(theta, horizons, thresholds, Mmax, max_events)

@@ -13,6 +13,7 @@ from etaspy.inference.results import Fit
 from etaspy.magnitudes.gutenberg_richter import LARGEST_MAGNITUDE
 from etaspy.models.model import Batch, Simulator
 from etaspy.models.spacetime.model import SpaceTimeModel
+from etaspy.models.spacetime.simulation import PlaceSimulator
 
 MAX_CATALOGUES = 100_000_000  # some hours of one core
 MAX_ROWS = 30_000_000  # about a gigabyte of listed events
@@ -22,6 +23,7 @@ _USUAL_CATALOGUES = 10_000
 _FEWEST_CATALOGUES = 1000
 _EVENTS_TO_PLACE = 3_000_000
 _DRAWS_FOR_SIZE = 200
+_SIZING_SEED = 0  # so that the number depends on the fit alone
 
 _CATALOGUES_PER_TASK = 250
 _MOST_DRAWS = 20_000  # several times what a default fit is worth; more would only repeat
@@ -38,17 +40,30 @@ def _simulate(simulator: Simulator[Batch], seed: tuple[int, int]) -> list[Batch]
     return batches
 
 
-def usual_n_cat(fit: Fit, duration: float, least: float) -> int:
-    """Return the default number of catalogues behind a table or a map."""
-    if not isinstance(fit.model, SpaceTimeModel):
-        return _USUAL_CATALOGUES
-    rng = np.random.default_rng(0)  # so that the number depends on the fit alone
-    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, rng)
-    least = min(least, fit.M0)
-    simulator = fit.model.catalogue_simulator(theta, duration, least, LARGEST_MAGNITUDE, None)
-    cascade, events = simulator.first_cascade(rng)
+def _affordable(simulator: PlaceSimulator) -> int:
+    """Return the number of catalogues that a few seconds can place."""
+    cascade, events = simulator.first_cascade(np.random.default_rng(_SIZING_SEED))
     affordable = _EVENTS_TO_PLACE * len(cascade.ends) // max(len(events["ts"]), 1)
     return int(np.clip(round(affordable, -3), _FEWEST_CATALOGUES, _USUAL_CATALOGUES))
+
+
+def usual_n_cat(fit: Fit, duration: float, least: float) -> int:
+    """Return the default number of listed catalogues, as for a map."""
+    if not isinstance(fit.model, SpaceTimeModel):
+        return _USUAL_CATALOGUES
+    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, _SIZING_SEED)
+    least = min(least, fit.M0)
+    listing = fit.model.catalogue_simulator(theta, duration, least, LARGEST_MAGNITUDE, None)
+    return _affordable(listing)
+
+
+def usual_n_counted(fit: Fit, horizons: np.ndarray, thresholds: np.ndarray) -> int:
+    """Return the default number of catalogues behind a table."""
+    if not isinstance(fit.model, SpaceTimeModel):
+        return _USUAL_CATALOGUES
+    theta = fit.parameter_sets(_DRAWS_FOR_SIZE, _SIZING_SEED)
+    counter = fit.model.count_simulator(theta, horizons, thresholds, LARGEST_MAGNITUDE, None)
+    return _affordable(counter.simulator)
 
 
 def draws_for(fit: Fit, n_cat: int, rng: np.random.Generator) -> np.ndarray:

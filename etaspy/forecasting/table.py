@@ -132,7 +132,8 @@ def forecast_table(
     """Tabulate what follows a fit's window.
 
     Small events are counted and not listed, so neither time nor memory grows with their number.
-    A space-time fit counts the events in its region, and takes the time to place each one.
+    A space-time fit counts the events in its region, and places the small ones of a busy
+    sequence in groups.
 
     Parameters
     ----------
@@ -146,8 +147,8 @@ def forecast_table(
     mainshock : float, optional
         The magnitude that ``p_larger`` refers to, by default that of ``fit.mainshock``.
     n_cat : int, optional
-        The number of catalogues, by default 10,000. A space-time fit places every event, so its
-        default falls towards 1,000 when they would hold over three million in all.
+        The number of catalogues, by default 10,000. For a space-time fit the default falls
+        towards 1,000 when they would place over three million events in all.
     Mmax, max_events, seed, n_jobs
         As in `forecast`, except that by default no subcritical temporal catalogue is cut.
 

@@ -72,6 +72,24 @@ def lower_proximities(
 
 
 @kernel
+def insert_columns(old: np.ndarray, places: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return ``np.insert(old, places, new, axis=1)`` for sorted `places`, several times faster."""
+    n_old = old.shape[1]
+    joined = np.empty((len(old), n_old + len(places)))
+    for row in range(len(old)):
+        source, target = old[row], joined[row]
+        copied = 0
+        for j in range(len(places) + 1):
+            place = places[j] if j < len(places) else n_old
+            for i in range(np.uint64(copied), np.uint64(place)):
+                target[i + np.uint64(j)] = source[i]
+            if j < len(places):
+                target[place + j] = new[row, j]
+            copied = place
+    return joined
+
+
+@kernel
 def cross_edges(
     rays: np.ndarray, edges: np.ndarray, found: np.ndarray, distances: np.ndarray
 ) -> int:

@@ -6,6 +6,7 @@ that the fitted catalogue lacks at all times, so that a forecast can be tested a
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from etaspy.models.simulated_events import NO_PARENT, Events, take_events
 from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.neighbourhood import Neighbourhood
 from etaspy.models.spacetime.process import SpaceTimeProcess
+from etaspy.models.spacetime.simulation_births import Births
 from etaspy.models.spacetime.simulation_cascade import Cascade
 from etaspy.models.spacetime.simulation_cascade import Setting as Setting
 from etaspy.models.spacetime.simulation_listing import Omissions
@@ -31,6 +33,15 @@ _EVENTS_AT_ONCE = 300_000
 # One catalogue's first generation is drawn at once, and this many take a few gigabytes.
 _LARGEST_FIRST_GENERATION = 10_000_000
 _NEARLY_CRITICAL = 0.999  # keeps the expected size of a cascade finite
+
+# In a busy table so many of a catalogue's largest events are placed singly, and the rest in groups.
+_SINGLY = 100
+# With its groups, that catalogue places about this many times as many.
+_PLACED_PER_SINGLE = 30
+# A table is busy from this many events in a first generation; fewer take only seconds as they are.
+_BUSY = 300
+# Groups grow with the count so far, so each horizon this many times shorter is finished first.
+_STAGE_RATIO = 3.0
 
 
 def westmost_longitude(data: Observations) -> float:
@@ -49,6 +60,10 @@ class PlaceSimulator:
         What each fitted event is called as a parent.
     west : float
         Longitudes are given within a turn from here.
+    singly : float
+        If it is finite, smaller events come in groups, which can be counted but not listed.
+    stages : tuple of KnownSources
+        The parts of the window of `known`, if it is simulated in parts.
     """
 
     process: SpaceTimeProcess
@@ -62,6 +77,8 @@ class PlaceSimulator:
     least: float
     max_events: int
     lists_outside: bool = False
+    singly: float = np.inf
+    stages: tuple[KnownSources, ...] = ()
 
     def __len__(self) -> int:
         return len(self.process)
@@ -86,12 +103,25 @@ class PlaceSimulator:
         background = self.process.mu * (self.known.end - self.known.start)
         return self._listing.gain[:, 0] * (background + ratios @ self.known.totals)
 
+    def usual_first_generations(self) -> np.ndarray:
+        """Return `first_generations` for as many draws as show what is usual."""
+        some = self.take(np.arange(min(len(self), DRAWS_FOR_LIMIT)))
+        return some.first_generations(self.known.ratios(some.process).mean)
+
+    def _most_placed(self) -> float:
+        """Return about as many events as groups leave to place; those outside add to them."""
+        background = self.process.mu.mean() * (self.known.end - self.known.start)
+        everywhere = max(background + self.known.usual.sum(), 1)
+        inside = max(background + self.known.usual_inside.sum(), 1)
+        return _PLACED_PER_SINGLE * self.singly * everywhere / inside
+
     def expected_sizes(self, ratios: np.ndarray) -> np.ndarray:
-        """Return about as many events as each draw's catalogue will have, or more."""
+        """Return about as many events as each draw's catalogue will place, or more."""
         branching = self.process.branching_ratio(self.known.end - self.known.start)
         first = self.first_generations(ratios)
         sizes = first / (1 - np.minimum(branching, _NEARLY_CRITICAL))
-        return np.maximum(np.minimum(sizes, self.max_events), first)
+        sizes = np.maximum(np.minimum(sizes, self.max_events), first)
+        return np.minimum(sizes, self._most_placed())
 
     def _refuse_size(self, greatest: np.ndarray) -> None:
         largest = self.first_generations(greatest).max()
@@ -106,7 +136,8 @@ class PlaceSimulator:
         region = self.background.region
         lon, lat = region.from_km(events.pop("x"), events.pop("y"))
         listed = events["ts"] <= ends[events["catalogue"]]
-        listed &= ~self.omissions.draw(events["magnitudes"], rng)
+        events["members"] = self.omissions.listed(events["magnitudes"], events["members"], rng)
+        listed &= events["members"] > 0
         if not self.lists_outside:
             listed &= region.contains(lon, lat)
         if region.geographic:
@@ -119,9 +150,10 @@ class PlaceSimulator:
         self._refuse_size(greatest)
         batch = self.expected_sizes(mean).cumsum() // _EVENTS_AT_ONCE
         for draws in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
-            past = (self.known, self.fitted, self.neighbourhood, self.background)
-            cascade = Cascade(self.process.take(draws), *past, self.least, self.max_events, rng)
-            yield cascade, cascade.grow(greatest[draws])
+            past = (self.stages or (self.known,), self.fitted, self.neighbourhood, self.background)
+            births = Births(len(draws), self.singly, rng)
+            cascade = Cascade(self.process.take(draws), *past, self.least, self.max_events, births)
+            yield cascade, cascade.grow()
 
     def first_cascade(self, rng: np.random.Generator) -> tuple[Cascade, Events]:
         """Return the first batch of catalogues, and all their events in the plane."""
@@ -135,6 +167,7 @@ class PlaceSimulator:
     def run(self, rng: np.random.Generator) -> Iterator[Catalogues]:
         """Yield as many catalogues at a time as grow together."""
         for events, ends in self.cascades(rng):
+            del events["members"]
             events = take_events(events, np.lexsort((events["ts"], events["catalogue"])))
             sizes = np.bincount(events.pop("catalogue"), minlength=len(ends))
             known = events["known_parent"]
@@ -168,7 +201,7 @@ class RegionCounter:
             reached = np.searchsorted(self.thresholds, events["magnitudes"] + TOLERANCE)
             shape = (len(ends), len(times), len(self.thresholds) + 1)
             cell = np.ravel_multi_index((events["catalogue"], horizon, reached), shape)
-            cells = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+            cells = np.bincount(cell, events["members"], np.prod(shape)).astype(int).reshape(shape)
             yield Counts.of_cells(cells, ends[:, None] < times)
 
 
@@ -198,10 +231,17 @@ def catalogue_simulator(
         max_events=MAX_EVENTS,
     )
     if max_events is None:
-        some = simulator.take(np.arange(min(len(process), DRAWS_FOR_LIMIT)))
-        first_generations = some.first_generations(known.ratios(some.process).mean)
-        max_events = int(min(runaway_size(first_generations), MAX_EVENTS))
+        max_events = int(min(runaway_size(simulator.usual_first_generations()), MAX_EVENTS))
     return replace(simulator, max_events=whole(max_events, "max_events", most=MAX_EVENTS))
+
+
+def _stage_ends(horizons: np.ndarray) -> list[float]:
+    """Return the last of the increasing `horizons`, after those that are each far shorter."""
+    ends = [horizons[-1]]
+    for horizon in horizons[::-1]:
+        if _STAGE_RATIO * horizon <= ends[0]:
+            ends.insert(0, horizon)
+    return ends
 
 
 def count_simulator(
@@ -214,4 +254,9 @@ def count_simulator(
     """Prepare to count the events in the region after the data."""
     least = min(thresholds[0], process.law.M0)
     simulator = catalogue_simulator(process, setting, horizons[-1], least, max_events)
+    if np.median(simulator.usual_first_generations()) > _BUSY:
+        times = setting.data.T2 + np.r_[0, _stage_ends(horizons)]
+        known = (process, setting.history, setting.background.region)
+        stages = tuple(KnownSources.of(*known, start, end) for start, end in pairwise(times))
+        simulator = replace(simulator, singly=_SINGLY, stages=stages)
     return RegionCounter(simulator, horizons, thresholds)

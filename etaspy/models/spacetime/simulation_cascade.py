@@ -1,6 +1,8 @@
 """Some catalogues over the whole plane, grown together a generation at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from etaspy.models.simulated_events import NO_PARENT, Events
 from etaspy.models.spacetime.background import Background
 from etaspy.models.spacetime.neighbourhood import Neighbourhood
 from etaspy.models.spacetime.process import SpaceTimeProcess
-from etaspy.models.spacetime.simulation_parents import KnownSources
+from etaspy.models.spacetime.simulation_births import Births
+from etaspy.models.spacetime.simulation_parents import KnownSources, inside_shares
 from etaspy.models.spacetime.simulation_proximity import Predecessors
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering
@@ -50,13 +53,33 @@ def _concatenate(parts: list[Events]) -> Events:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+class _Parents(NamedTuple):
+    """Simulated `events` that can have daughters, and their `kernels`.
+
+    They have three more columns: their ``row`` among all events, the ``factor`` on their kernel's
+    number of daughters, and the share of those that falls ``inside`` the region.
+    """
+
+    events: Events
+    kernels: Triggering
+
+    @classmethod
+    def joined(cls, parts: list["_Parents"]) -> "_Parents":
+        events = _concatenate([part.events for part in parts])
+        columns = zip(*(part.kernels for part in parts), strict=True)
+        return cls(events, Triggering(*map(np.concatenate, columns)))
+
+
 class Cascade:
     """One catalogue for each draw of `process`, cut at the time when it has `limit` events.
 
     Attributes
     ----------
+    stages : sequence of KnownSources
+        The known events in consecutive windows, each of which is finished before the next.
     fitted, simulated : Predecessors
         The events that new ones may be near to. `fitted` is None if no kernel depends on that.
+    births : Births
     ends : ndarray
         The time up to which each catalogue is exact. Later events may remain, to be left out.
     """
@@ -64,57 +87,63 @@ class Cascade:
     def __init__(
         self,
         process: SpaceTimeProcess,
-        known: KnownSources,
+        stages: Sequence[KnownSources],
         fitted: Predecessors | None,
         neighbourhood: Neighbourhood,
         background: Background,
         least: float,
         limit: int,
-        rng: np.random.Generator,
+        births: Births,
     ) -> None:
         self.process = process
-        self.known = known
+        self.stages = stages
         self.fitted = fitted
-        self.simulated = Predecessors.none(known.start, known.end)
+        self.simulated = Predecessors.none(stages[0].start, stages[-1].end)
         self.neighbourhood = neighbourhood
         self.background = background
         listing = Listing(process.law, process.scatter, least)
         self.magnitudes = listing.magnitudes
         self.gain = listing.gain[:, 0]
         self.limit = limit
-        self.rng = rng
-        self.ends = np.full(len(process), known.end)
+        self.births = births
+        self.rng = births.rng
+        self.ends = np.full(len(process), stages[-1].end)
+        self._generations: list[Events] = []
+        self._sizes = np.zeros(len(process))
 
-    def _background_events(self) -> Events:
-        start, end = self.known.start, self.known.end
-        counts = self.rng.poisson(self.gain * self.process.mu * (end - start))
-        catalogue = np.repeat(np.arange(len(counts)), counts)
-        x, y = self.background.sample(self.process.background_shares[catalogue], self.rng)
+    def _background_events(self, stage: KnownSources) -> Events:
+        expected = self.gain * self.process.mu * (stage.end - stage.start)
+        born = self.births.draw(expected, np.arange(len(expected)), np.ones(len(expected)))
+        x, y = self.background.sample(self.process.background_shares[born.parents], self.rng)
         none = np.full(len(x), NO_PARENT, np.int32)
         return {
-            "catalogue": catalogue,
-            "ts": self.rng.uniform(start, end, len(x)),
+            "catalogue": born.parents,
+            "ts": self.rng.uniform(stage.start, stage.end, len(x)),
             "x": x,
             "y": y,
             "gen": np.full(len(x), BACKGROUND),
             "parent": none,
             "known_parent": none,
+            "rank": born.ranks,
+            "members": born.members,
         }
 
-    def _daughters_of_known(self, greatest: np.ndarray) -> Events:
-        known = self.known
-        catalogue, source, kernels = known.draw(self.process, greatest, self.gain, self.rng)
-        ts = known.sources.t[source]
-        lags = kernels.lag_quantile(known.start - ts, known.end - ts, self.rng.random(len(ts)))
+    def _daughters_of_known(self, stage: KnownSources) -> Events:
+        catalogue, born, kernels = stage.draw(self.process, self.gain, self.births)
+        source = born.parents
+        ts = stage.sources.t[source]
+        lags = kernels.lag_quantile(stage.start - ts, stage.end - ts, self.rng.random(len(ts)))
         dx, dy, near = draw_offsets(kernels, self.rng)
         events = {
             "catalogue": catalogue,
-            "ts": np.clip(ts + lags, known.start, known.end),  # the sum may round past an end
-            "x": known.sources.x[source] + dx,
-            "y": known.sources.y[source] + dy,
+            "ts": np.clip(ts + lags, stage.start, stage.end),  # the sum may round past an end
+            "x": stage.sources.x[source] + dx,
+            "y": stage.sources.y[source] + dy,
             "gen": np.full(len(ts), OF_KNOWN_EVENT),
             "parent": np.full(len(ts), NO_PARENT, np.int32),
-            "known_parent": known.sources.event[source].astype(np.int32),
+            "known_parent": stage.sources.event[source].astype(np.int32),
+            "rank": born.ranks,
+            "members": born.members,
         }
         return _select(events, near)
 
@@ -133,52 +162,73 @@ class Cascade:
         sources = self.neighbourhood.sources(ts, x, y, parents["magnitudes"], proximities)
         return self.process.triggering(sources, catalogues)
 
-    def _daughters(self, parents: Events, factors: np.ndarray, first_row: int) -> Events:
-        """Draw the next generation; `factors` multiply the productivities of the `parents`."""
-        remaining = self.ends[parents["catalogue"]] - parents["ts"]
-        fertile = np.flatnonzero((factors > 0) & (remaining > 0))
-        remaining = remaining[fertile]
-        draws = parents["catalogue"][fertile]
-        kernels = self._kernels(_select(parents, fertile))
-        expected = self.gain[draws] * factors[fertile] * kernels.daughters(0.0, remaining)
+    def _daughters(self, parents: _Parents, stage: KnownSources) -> Events:
+        """Draw the direct daughters of `parents` within a stage."""
+        events, kernels = parents
+        draws = events["catalogue"]
+        first = np.maximum(stage.start - events["ts"], 0)
+        last = np.maximum(np.minimum(self.ends[draws], stage.end) - events["ts"], first)
+        expected = events["factor"] * kernels.daughters(first, last)
 
         # Of more daughters than a catalogue can hold, only the earliest are drawn.
         drawn = np.minimum(expected, 2 * self.limit + _SURE_MARGIN)
-        which = np.repeat(np.arange(len(fertile)), self.rng.poisson(drawn))
+        which, ranks, members = self.births.draw(drawn, draws, events["inside"])
         shares = self.rng.random(len(which)) * drawn[which] / expected[which]
         kernels = kernels.take(which)
-        row = fertile[which]
         dx, dy, near = draw_offsets(kernels, self.rng)
-        lags = kernels.lag_quantile(0.0, remaining[which], shares)
-        events = {
+        lags = kernels.lag_quantile(first[which], last[which], shares)
+        daughters = {
             "catalogue": draws[which],
-            "ts": np.minimum(parents["ts"][row] + lags, self.known.end),
-            "x": parents["x"][row] + dx,
-            "y": parents["y"][row] + dy,
-            "gen": np.maximum(parents["gen"][row], BACKGROUND) + 1,
-            "parent": (first_row + row).astype(np.int32),
-            "known_parent": np.full(len(row), NO_PARENT, np.int32),
+            "ts": np.clip(events["ts"][which] + lags, stage.start, stage.end),
+            "x": events["x"][which] + dx,
+            "y": events["y"][which] + dy,
+            "gen": np.maximum(events["gen"][which], BACKGROUND) + 1,
+            "parent": events["row"][which],
+            "known_parent": np.full(len(which), NO_PARENT, np.int32),
+            "rank": ranks,
+            "members": members,
         }
-        return _select(events, near)
+        return _select(daughters, near)
 
-    def _cut(self, generations: list[Events], catalogue: int) -> None:
+    def _cut(self, catalogue: int) -> None:
         """End a catalogue at its last event within the limit."""
-        ts = np.concatenate([each["ts"][each["catalogue"] == catalogue] for each in generations])
+        own = [(each, each["catalogue"] == catalogue) for each in self._generations]
+        ts = np.concatenate([each["ts"][rows].repeat(each["members"][rows]) for each, rows in own])
         self.ends[catalogue] = np.partition(ts, self.limit - 1)[self.limit - 1]
 
-    def grow(self, greatest: np.ndarray) -> Events:
-        """Return all events by generation; `greatest` is that of `KnownSources.ratios`."""
-        newest = _concatenate([self._background_events(), self._daughters_of_known(greatest)])
-        generations: list[Events] = []
-        sizes = np.zeros(len(self.process), int)
-        while not generations or len(newest["ts"]):
-            first_row = int(sizes.sum())
-            betas = self.process.law.beta[newest["catalogue"], 0]
-            newest["magnitudes"], factors = draw_magnitudes(self.rng, self.magnitudes, betas)
-            generations.append(newest)
-            born = np.bincount(newest["catalogue"], minlength=len(sizes))
-            sizes += born
-            for catalogue in np.flatnonzero((born > 0) & (sizes >= self.limit)):
-                self._cut(generations, int(catalogue))
-            newest = self._daughters(newest, factors, first_row)
-        return _concatenate(generations)
+    def _add(self, newest: Events) -> _Parents:
+        """Give a generation its magnitudes, and return those of it that can have daughters."""
+        first_row = sum(len(each["ts"]) for each in self._generations)
+        draws = newest["catalogue"]
+        betas = self.process.law.beta[draws, 0]
+        ranks = newest.pop("rank")
+        newest["magnitudes"], factors = draw_magnitudes(self.rng, self.magnitudes, betas, ranks)
+        self._generations.append(newest)
+        born = np.bincount(draws, newest["members"], len(self._sizes))
+        self._sizes += born
+        for catalogue in np.flatnonzero((born > 0) & (self._sizes >= self.limit)):
+            self._cut(int(catalogue))
+
+        fertile = np.flatnonzero((factors > 0) & (newest["ts"] < self.ends[draws]))
+        events = _select(newest, fertile)
+        kernels = self._kernels(events)
+        events["row"] = (first_row + fertile).astype(np.int32)
+        events["factor"] = self.gain[draws[fertile]] * factors[fertile] * events["members"]
+        events["inside"] = np.zeros(len(fertile))
+        if np.isfinite(self.births.singly):  # only groups depend on it, and it takes time
+            region = self.background.region
+            events["inside"] = inside_shares(events["x"], events["y"], kernels, region)
+        return _Parents(events, kernels)
+
+    def grow(self) -> Events:
+        """Return all events by generation. Each stands for its number of ``members``."""
+        parents: list[_Parents] = []
+        for stage in self.stages:
+            first = [self._daughters_of_known(stage), self._background_events(stage)]
+            if parents:
+                parents = [_Parents.joined(parents)]
+                first.append(self._daughters(parents[0], stage))
+            parents.append(self._add(_concatenate(first)))
+            while len((newest := self._daughters(parents[-1], stage))["ts"]):
+                parents.append(self._add(newest))
+        return _concatenate(self._generations)

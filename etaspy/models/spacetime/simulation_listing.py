@@ -37,10 +37,14 @@ class Omissions:
         occurring = np.maximum(-np.diff(survival), np.finfo(float).tiny)
         return cls(edges, 1 - np.clip(listed / occurring, 0, 1))
 
-    def draw(self, magnitudes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Flag the events that are left out."""
+    def listed(
+        self, magnitudes: np.ndarray, members: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw how many of the `members` of each magnitude are listed."""
+        if not self.shares.size:
+            return members
         band = np.searchsorted(self.edges, magnitudes + TOLERANCE)
-        return rng.random(len(magnitudes)) < np.r_[0, self.shares, 0][band]
+        return rng.binomial(members, 1 - np.r_[0, self.shares, 0][band])
 
     def listed_from(self, law: GutenbergRichter, magnitudes: np.ndarray) -> np.ndarray:
         """Return the listed events from each magnitude for each event from M0, by draw."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from etaspy.catalogue.study_region import Region
 from etaspy.models.spacetime.process import SpaceTimeProcess
+from etaspy.models.spacetime.simulation_births import Births, Born
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.spacetime.triggering import Triggering
 
@@ -41,6 +42,15 @@ def _reach(sources: Sources, kernels: Triggering, region: Region) -> np.ndarray:
     return np.minimum(reach, 1)
 
 
+def inside_shares(x: np.ndarray, y: np.ndarray, kernels: Triggering, region: Region) -> np.ndarray:
+    """Return roughly the share of daughters in the region, and 0 for a source outside it.
+
+    `x` and `y` broadcast with the `kernels`.
+    """
+    peak_density = (kernels.q - 1) / (np.pi * kernels.s)
+    return region.contains_km(x, y) * np.minimum(region.area * peak_density, 1)
+
+
 def _that_matter(reaching: np.ndarray, distant: np.ndarray, background: float) -> np.ndarray:
     """Flag the sources to keep, from the daughters that each sends to the region."""
     candidates = np.flatnonzero(distant)
@@ -55,13 +65,15 @@ def _that_matter(reaching: np.ndarray, distant: np.ndarray, background: float) -
 class KnownSources:
     """The `sources` that act from `start` to `end`, with their `usual` numbers of daughters.
 
-    They are sorted into strata, each of which begins at one of `firsts`.
+    They are sorted into strata, each of which begins at one of `firsts`. Of the usual daughters,
+    about `usual_inside` fall in the region.
     """
 
     sources: Sources
     start: float
     end: float
     usual: np.ndarray
+    usual_inside: np.ndarray
     firsts: np.ndarray
 
     @classmethod
@@ -80,7 +92,10 @@ class KnownSources:
         keys = np.stack([sources.own, sources.excess // _STRATUM_WIDTH, distant])
         kept = kept[np.lexsort(keys[:, kept])]
         firsts = np.flatnonzero(np.diff(keys[:, kept], prepend=np.nan).any(axis=0))
-        return cls(sources.take(kept), start, end, daughters[kept].mean(axis=1), firsts)
+        shares = inside_shares(sources.x[:, None], sources.y[:, None], kernels, region)
+        usual = daughters[kept].mean(axis=1)
+        usual_inside = (daughters * shares)[kept].mean(axis=1)
+        return cls(sources.take(kept), start, end, usual, usual_inside, firsts)
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -123,23 +138,28 @@ class KnownSources:
         return Ratios(mean, np.maximum.reduceat(ratios, starts).T)
 
     def draw(
-        self,
-        process: SpaceTimeProcess,
-        greatest: np.ndarray,
-        gain: np.ndarray,
-        rng: np.random.Generator,
-    ) -> tuple[np.ndarray, np.ndarray, Triggering]:
-        """Return the draw, the source and the kernel of each daughter, at `gain` times the rate.
+        self, process: SpaceTimeProcess, gain: np.ndarray, births: Births
+    ) -> tuple[np.ndarray, Born, Triggering]:
+        """Return the draw, the birth and the kernel of each daughter, at `gain` times the rate.
 
-        Candidates come at the `greatest` ratio to the usual rate, and are thinned. One that should
+        Candidates come at the greatest ratio to the usual rate, and are thinned. One that should
         be kept with a chance above 1 may be kept twice, so every expected number is exact.
         """
-        counts = rng.poisson(gain[:, None] * greatest * self.totals)
-        draws, strata = (
-            np.repeat(each.ravel(), counts.ravel()) for each in np.indices(counts.shape)
-        )
+        rng = births.rng
+        mean, greatest = self.ratios(process)
+        draws, strata = (each.ravel() for each in np.indices(greatest.shape))
+        expected = gain[:, None] * greatest * self.totals
+        inside = np.add.reduceat(self.usual_inside, self.firsts) / self.totals
+        born = births.draw(expected.ravel(), draws, (inside * mean / greatest).ravel())
+        draws = draws[born.parents]
+        strata = strata[born.parents]
         picked = self._pick(strata, rng.random(len(draws)))
         kernels, ratios = self.under(process, picked, draws)
-        copies = (ratios / greatest[draws, strata] + rng.random(len(draws))).astype(int)
-        kept = np.repeat(np.arange(len(draws)), copies)
-        return draws[kept], picked[kept], kernels.take(kept)
+        chances = ratios / greatest[draws, strata]
+
+        copies = np.ceil(chances).astype(int)
+        rows = np.repeat(np.arange(len(draws)), copies)
+        members = rng.binomial(born.members[rows], chances[rows] / copies[rows])
+        rows = rows[members > 0]
+        kept = Born(picked[rows], born.ranks[rows], members[members > 0])
+        return draws[rows], kept, kernels.take(rows)

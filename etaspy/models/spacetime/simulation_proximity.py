@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from etaspy.models.observations import Observations
-from etaspy.models.spacetime.geometry_kernels import lower_proximities
+from etaspy.models.spacetime.geometry_kernels import insert_columns, lower_proximities
 from etaspy.models.spacetime.neighbourhood import MEMORY, PROXIMITY_FLOOR
 
 _FITTED = 2000  # fitted events to compare with; using all moves a median by about 1%
@@ -17,23 +17,19 @@ _FITTED = 2000  # fitted events to compare with; using all moves a median by abo
 
 @dataclass(frozen=True)
 class Predecessors:
-    """Events of some catalogues, as rows t, x, y and ``10^-M``, by catalogue and then by time.
+    """Events of some catalogues, as rows t, x, y, ``10^-M`` and the key by which they are sorted.
 
-    Attributes
-    ----------
-    keys : ndarray
-        The catalogue, plus the time since `start` as a share of `span`, which is below 1.
+    That is the catalogue, plus the time since `start` as a share of `span`, which is below 1.
     """
 
     events: np.ndarray
-    keys: np.ndarray
     start: float
     span: float
 
     @classmethod
     def none(cls, start: float, end: float) -> "Predecessors":
         """Return catalogues without events, for times from `start` to `end`."""
-        return cls(np.empty((4, 0)), np.empty(0), start, 2 * (end - start))
+        return cls(np.empty((5, 0)), start, 2 * (end - start))
 
     @classmethod
     def fitted(cls, data: Observations, end: float) -> "Predecessors":
@@ -46,6 +42,10 @@ class Predecessors:
         points = np.stack([data.ts[kept], data.places.x[kept], data.places.y[kept]])
         return cls.none(points[0].min(), end).adding(0, points, data.magnitudes[kept])
 
+    @property
+    def keys(self) -> np.ndarray:
+        return self.events[-1]
+
     def _keys(self, catalogues: np.ndarray | int, ts: np.ndarray) -> np.ndarray:
         return catalogues + (ts - self.start) / self.span
 
@@ -56,11 +56,8 @@ class Predecessors:
         keys = self._keys(catalogues, points[0])
         order = np.argsort(keys)
         places = np.searchsorted(self.keys, keys[order])
-        new = np.vstack([points, 10.0**-magnitudes])[:, order]
-        events = np.ascontiguousarray(np.insert(self.events, places, new, axis=1))
-        return Predecessors(
-            events, np.insert(self.keys, places, keys[order]), self.start, self.span
-        )
+        new = np.vstack([points, 10.0**-magnitudes, keys]).take(order, axis=1)
+        return Predecessors(insert_columns(self.events, places, new), self.start, self.span)
 
     def lower(self, least: np.ndarray, catalogues: np.ndarray | int, points: np.ndarray) -> None:
         """Lower each point's `least` proximity to that of any earlier event of its catalogue."""

@@ -181,10 +181,8 @@ def _pick_member(
 
 
 @_step
-def _magnitude(rng: np.random.Generator, law: Magnitudes, beta: float) -> float:
-    excess = rng.standard_exponential() / beta
-    if excess >= law.width:
-        excess %= law.width  # an exponential variable modulo a width is truncated there
+def _tapered(rng: np.random.Generator, law: Magnitudes, excess: float) -> float:
+    """Return the magnitude of an `excess` that was drawn without the taper and the rounding."""
     if law.corner < math.inf:
         # A tapered moment is the lesser of a Pareto variable and an exponential one.
         moment = 10 ** (1.5 * (law.lowest - law.corner)) + rng.standard_exponential()
@@ -192,6 +190,14 @@ def _magnitude(rng: np.random.Generator, law: Magnitudes, beta: float) -> float:
     if law.delta_m:
         excess = law.delta_m * math.floor(excess / law.delta_m)
     return law.lowest + excess
+
+
+@_step
+def _magnitude(rng: np.random.Generator, law: Magnitudes, beta: float) -> float:
+    excess = rng.standard_exponential() / beta
+    if excess >= law.width:
+        excess %= law.width  # an exponential variable modulo a width is truncated there
+    return _tapered(rng, law, excess)
 
 
 @_step
@@ -208,13 +214,18 @@ def _productivity(
 
 @kernel
 def draw_magnitudes(
-    rng: np.random.Generator, law: Magnitudes, betas: np.ndarray
+    rng: np.random.Generator, law: Magnitudes, betas: np.ndarray, ranks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw a magnitude for each slope, and a factor on its productivity, which is 0 below M0."""
+    """Draw a magnitude for each slope, and a factor on its productivity, which is 0 below M0.
+
+    Before the taper, the shares `ranks` of all events are larger.
+    """
     magnitudes = np.empty(len(betas))
     factors = np.empty(len(betas))
     for index in range(len(betas)):
-        magnitudes[index] = _magnitude(rng, law, betas[index])
+        beyond = math.exp(-betas[index] * law.width)
+        excess = -math.log(beyond + ranks[index] * (1 - beyond)) / betas[index]
+        magnitudes[index] = _tapered(rng, law, excess)
         factors[index] = _productivity(rng, law, magnitudes[index], 0.0)
     return magnitudes, factors
 
