@@ -18,6 +18,7 @@ from gansynth.records.record import Record
 TOO_STRONG = "would exceed 4 g, 4 m/s or 8 m (see limits)"
 
 _PERIODS_A_DECADE = 25  # at which spectra are fitted
+_WIDEST_GAP = 1.5 / _PERIODS_A_DECADE  # decades; a table with no wider one needs no more periods
 _BELOW_LIMITS = 0.999  # so that rounding in a written file cannot carry a peak over its limit
 _COPY_TOLERANCE = 1e-3  # of the peak; above any file's rounding
 _SMALLEST_PSA = 1e-300  # keeps the logarithm of a dead channel finite
@@ -32,6 +33,8 @@ def fit_periods(goal: Goal) -> np.ndarray:
     grid = period_grid(*goal.span, _PERIODS_A_DECADE)
     rows = goal.target.rows_within(*goal.span)
     repeats = grid.size // rows.size if rows.size else 0
+    if repeats and np.diff(np.log10(np.union1d(rows, goal.span))).max(initial=0) < _WIDEST_GAP:
+        return np.union1d(rows, goal.span)
     return np.concatenate([grid, np.repeat(rows, repeats)])
 
 

@@ -1,5 +1,7 @@
 """Telling the drift of an uncorrected baseline from the motion of the ground."""
 
+import functools
+
 import numpy as np
 
 from gansynth.records.record import integrate
@@ -25,10 +27,27 @@ def _peak(series: np.ndarray) -> np.ndarray:
     return np.abs(series).max(axis=-1)
 
 
+def _stride(rows: np.ndarray) -> int:
+    return rows.shape[1] // _TREND_POINTS + 1
+
+
+@functools.lru_cache(maxsize=_TREND_POINTS)
+def _orthonormal_trends(n_points: int) -> np.ndarray:
+    basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_points), _TREND_DEGREE)
+    return np.linalg.qr(basis)[0]
+
+
+def _about_sampled_trend(rows: np.ndarray) -> np.ndarray:
+    """Return a lower bound of the peak about the trend: that at the points it is fitted to."""
+    sampled = rows[:, :: _stride(rows)]
+    basis = _orthonormal_trends(sampled.shape[1])
+    return _peak(sampled - sampled @ basis @ basis.T)
+
+
 def _trend(rows: np.ndarray, degree: int) -> np.ndarray:
     """Return the least-squares polynomial of each row."""
     basis = np.polynomial.legendre.legvander(np.linspace(-1, 1, rows.shape[1]), degree)
-    stride = rows.shape[1] // _TREND_POINTS + 1
+    stride = _stride(rows)
     weights = np.linalg.lstsq(basis[::stride], rows[:, ::stride].T)[0]
     return (basis @ weights).T
 
@@ -46,9 +65,11 @@ def drifts(acc: np.ndarray, dt: float) -> np.ndarray:
     rows = acc.reshape(-1, acc.shape[-1])
     disp = integrate(integrate(rows, dt), dt)
     peak = _peak(disp)
-    about_trend = _peak(disp - _trend(disp, _TREND_DEGREE))
     final = np.abs(disp[:, -1])
-    dominated = (peak - final) / _RETURNING_RATIO + final / _RUNAWAY_RATIO > about_trend
+    least_motion = (peak - final) / _RETURNING_RATIO + final / _RUNAWAY_RATIO
+    if (_about_sampled_trend(disp) >= least_motion).all():  # quickly clears most sound records
+        return np.zeros(acc.shape[:-1], bool)
+    dominated = _peak(disp - _trend(disp, _TREND_DEGREE)) < least_motion
     last_third = _trend(disp[:, -(disp.shape[1] // 3) :], degree=2)
     travelling = np.ptp(last_third, axis=1) > _STILL_TRAVELLING * peak
     return (dominated & travelling & ~_is_steady(rows)).reshape(acc.shape[:-1])

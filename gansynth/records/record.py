@@ -22,7 +22,12 @@ _SPLINE_ORDER = 5  # within 0.2% up to half the Nyquist frequency
 
 def integrate(values: np.ndarray, dt: float) -> np.ndarray:
     """Return the running trapezoidal integral along the last axis, starting from zero."""
-    return (np.cumsum(values, axis=-1) - 0.5 * (values + values[..., :1])) * dt
+    ends = np.add(values, values[..., :1], dtype=np.result_type(values, 0.5))
+    ends *= 0.5
+    integral = np.cumsum(values, axis=-1, dtype=ends.dtype)
+    integral -= ends
+    integral *= dt
+    return integral
 
 
 def differentiate(values: np.ndarray, dt: float) -> np.ndarray:

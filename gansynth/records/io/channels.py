@@ -106,8 +106,8 @@ class Hints:
 
 def plain_stem(path: Path) -> str:
     """Return a file's name without its suffix and the tag of its quantity."""
-    tag = Path(path.stem).suffix
-    return path.stem.removesuffix(tag) if tag in QUANTITY_TAGS.values() else path.stem
+    name, dot, tag = path.stem.rpartition(".")
+    return name if name and dot + tag in QUANTITY_TAGS.values() else path.stem
 
 
 def split_stem(path: Path, components: Sequence[str] = ()) -> tuple[str, str]:
@@ -157,9 +157,11 @@ def _aligned(channels: list[Channel], dt: float) -> np.ndarray:
         row = channel.acceleration()
         if channel.dt != dt:
             row = resample(row, channel.dt, dt)
-        rows.append(np.pad(row, (round((channel.start - start) / dt), 0)))
-    length = max(map(len, rows))
-    return np.array([np.pad(row, (0, length - len(row))) for row in rows])
+        rows.append(np.append(np.zeros(round((channel.start - start) / dt)), row))
+    acc = np.zeros((len(rows), max(map(len, rows))))
+    for padded, row in zip(acc, rows, strict=True):
+        padded[: len(row)] = row
+    return acc
 
 
 def _as_written(channels: list[Channel], order: list[str]) -> list[Channel]:

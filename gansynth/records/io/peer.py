@@ -65,7 +65,7 @@ def _unit(path: Path, kind: tuple[str, str] | None, hints: Hints) -> tuple[float
 
 
 def _values(lines: list[str], first_line: int, count: int) -> np.ndarray:
-    values = text.numbers([line.replace(",", " ") for line in lines], first_line)
+    values = text.numbers(lines, first_line, mark=",")
     if values.size < count + _VALUES_A_ROW and not values[count:].any():
         values = values[:count]
     text.check_count(values.size, count)

@@ -57,12 +57,12 @@ def fortran_words(line: str) -> list[str]:
     return re.sub(r"(?<=\d)[Dd](?=[-+]\d)", "E", parted).split()
 
 
-def numbers(lines: Sequence[str], first_line: int) -> np.ndarray:
-    """Return all the numbers in `lines`, which begin at line `first_line` of the file."""
+def numbers(lines: Sequence[str], first_line: int, mark: str = " ") -> np.ndarray:
+    """Return the numbers, parted by blanks or `mark`, in the lines from a file's `first_line`."""
     try:
-        return np.array(" ".join(lines).split(), float)
+        return np.array(" ".join(lines).replace(mark, " ").split(), float)
     except ValueError:
-        numbered = enumerate(lines, first_line)
+        numbered = enumerate((line.replace(mark, " ") for line in lines), first_line)
         return np.array([number(word, at) for at, line in numbered for word in fortran_words(line)])
 
 
@@ -82,9 +82,10 @@ def _exponent_length(word: str) -> int:
 
 def check_last_number(lines: Sequence[str]) -> None:
     """Catch a file cut within its last number, where "1.5E-05" would be read as 1.5."""
+    if not lines[-1].strip():  # the last number ends its line
+        return
     words = fortran_words(" ".join(lines[-_LAST_LINES:]).upper())[-_LAST_WORDS:]
-    ends_its_line = not lines[-1].strip()
-    if ends_its_line or len(words) < _LAST_WORDS:
+    if len(words) < _LAST_WORDS:
         return
     *before, last = words
     if _exponent_length(last) < min(map(_exponent_length, before)):
