@@ -89,14 +89,14 @@ def estimate_b_value(
         mc = estimate_mc(values, "maxc" if positive else "stability", delta_m)
     thresholds = _thresholds(mc, len(values))
     lowest = float(thresholds.min())
-    complete = values >= thresholds - TOLERANCE
-    delta_m = rounding_step(delta_m, values[complete] if delta_m is None else values)
+    least = thresholds - TOLERANCE
+    delta_m = rounding_step(delta_m, values[values >= least] if delta_m is None else values)
     if not positive:
         return fit_slope(excess_over(values, thresholds, delta_m), lowest, delta_m)
 
     dmc = _SMALLEST_DIFFERENCE if dmc is None else number(dmc, "dmc", least=0)
     order = _time_order(magnitudes, len(values))
-    order = order[complete[order]]
+    order = order[(values >= least)[order]]
     earlier = values[order[:-1]]
     later = values[order[1:]]
     # Where the completeness has risen between two events, it is the higher of the two bounds.

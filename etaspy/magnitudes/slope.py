@@ -35,7 +35,9 @@ class BValue:
 def excess_over(values: np.ndarray, threshold: float | np.ndarray, delta_m: float) -> np.ndarray:
     """Return how far above `threshold` the values that reach it lie, in their own order."""
     excess = values - round_up(threshold, delta_m)
-    excess = excess[excess >= -max(delta_m / 2, TOLERANCE)]
+    reaches = excess >= -max(delta_m / 2, TOLERANCE)
+    if not reaches.all():  # the copy is the slowest step
+        excess = excess[reaches]
     if delta_m:  # for the few that are off the step
         excess /= delta_m
         np.rint(excess, out=excess)
@@ -49,5 +51,6 @@ def fit_slope(excess: np.ndarray, mc: float, delta_m: float) -> BValue:
     if n < 2 or excess.max() < TOLERANCE:
         raise ValueError(f"a b-value needs at least 2 magnitudes from mc = {mc:g}, one above it")
     beta = beta_from_excess(excess, delta_m)
-    beta_error = beta**2 * math.sqrt(excess.var(ddof=1) / n)
+    deviations = excess - excess.mean()
+    beta_error = beta**2 * math.sqrt(np.einsum("i,i", deviations, deviations) / (n - 1) / n)
     return BValue(beta / math.log(10), beta_error / math.log(10), beta, mc, delta_m, n)

@@ -73,9 +73,13 @@ class Likelihood:
 
     def _decays(self, kernel: Exponentials, times: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return each exponential's factor over each wait, and its integral inside the window."""
-        exponent = np.maximum(self.waits[times, None] * -kernel.rates, _LEAST_EXPONENT)
-        integral = np.expm1(exponent) * (self.in_window[times, None] / -kernel.rates)
-        return np.exp(exponent), integral
+        # In place, since fresh arrays of this size cost as much as the arithmetic.
+        exponent = self.waits[times, None] * -kernel.rates
+        np.maximum(exponent, _LEAST_EXPONENT, out=exponent)
+        integral = np.expm1(exponent)
+        integral *= 1 / -kernel.rates
+        integral[~self.in_window[times]] = 0
+        return np.exp(exponent, out=exponent), integral
 
     def _sweep_alike(self, process: Process, draws: np.ndarray) -> Iterator[_Block]:
         """Pass through the catalogue with `draws`, which share one set of exponentials."""
