@@ -7,7 +7,7 @@ from typing import Any
 
 import etaspy
 from benchmarks.case import SHARED, Call, case
-from tests.etaspy.regional import load
+from tests.etaspy.regional import an_hour_after_ridgecrest, load
 
 NAME = "ComCat_38"
 
@@ -21,6 +21,11 @@ def fitted() -> etaspy.PosteriorFit:
 @case("etaspy/space-time forecast of a day, catalogues", 1000, 10_000, target=2)
 def one_day(n_cat: int) -> Call:
     return partial(etaspy.forecast, fitted(), 1, n_cat, seed=1)
+
+
+@case("etaspy/space-time forecast_table of Ridgecrest from M2", 1, target=10)
+def busy_table(_: int) -> Call:
+    return partial(etaspy.forecast_table, an_hour_after_ridgecrest(SHARED), seed=1)
 
 
 def _drawn(fit: etaspy.Fit) -> None:

@@ -12,7 +12,10 @@ import pandas as pd
 import etaspy
 from benchmarks.case import SHARED
 from etaspy.arguments import PARAMETERS
+from etaspy.forecasting.maps import space_model
+from etaspy.models.spacetime.simulation import RegionCounter
 from tests.etaspy import double_sum, placed_studies, regional
+from tests.etaspy.sequences import read_sequences
 from tests.etaspy.studies import (
     TUTORIAL_LINKS,
     calibration,
@@ -63,6 +66,38 @@ def held_out() -> pd.DataFrame:
     return pd.DataFrame({name: regional.held_out(regional.load(SHARED, name)) for name in names}).T
 
 
+def first_hour() -> pd.DataFrame:
+    """The spatial test of the day from an hour after each mainshock, if that had ten events."""
+    hour = 1 / 24
+    rows = {}
+    for sequence in read_sequences(SHARED / "data/aftershock_sequences"):
+        facts = sequence.facts
+        T1 = -min(facts["history_days"], 365)
+        events = sequence.events.query(f"ts >= {T1}")
+        if events["ts"].between(hour, hour + 1).sum() < 10:
+            continue
+        circle = (facts["lon"], facts["lat"]), facts["radius_km"]
+        region = etaspy.aftershock_zone(events, *circle)
+        fit = etaspy.Spatiotemporal_ETAS(events, facts["mc"], T1, hour, region, seed=1)
+        test = etaspy.spatial_test(etaspy.forecast(fit, 1, 2000, seed=1), events)
+        rows[facts["id"]] = {"M": facts["magnitude"], "share": test.delta2, "passed": test.passed}
+    table = pd.DataFrame.from_dict(rows, "index")
+    print(table["passed"].sum(), "of", len(table), "pass; the others:")
+    return table[~table["passed"]]
+
+
+def groups() -> pd.DataFrame:
+    """A table's counts from M2 an hour after Ridgecrest, over those of listed catalogues."""
+    fit = regional.an_hour_after_ridgecrest(SHARED)
+    table = etaspy.forecast_table(fit, [2], n_cat=1000, seed=1).set_index("days")
+    theta = fit.parameter_sets(1000, seed=1)
+    listing = space_model(fit).catalogue_simulator(theta, 365, 2, 10, None)
+    singly = RegionCounter(listing, table.index.to_numpy(), np.array([2.0]))
+    counts = np.concatenate([batch.counts for batch in singly.run(np.random.default_rng(1))])
+    quantiles = np.quantile(counts[:, :, 0], [0.025, 0.5, 0.975], axis=0).T
+    return table[["lower", "median", "upper"]] / quantiles
+
+
 def against_double_sum() -> pd.Series:
     """How far the plain sums would move the estimates for ComCat M3.8+, in posterior sd."""
     events, corners, M0, T1, T2, _ = regional.load(SHARED, "ComCat_38")
@@ -91,6 +126,8 @@ def main() -> None:
         "sanjac": partial(sanjac, SHARED),
         "laquila": laquila,
         "held-out": held_out,
+        "first-hour": first_hour,
+        "groups": groups,
         "iran": partial(regional.iran_beside_r, SHARED),
         "double-sum": against_double_sum,
         "long-chain": long_chain,

@@ -72,6 +72,16 @@ def held_out(catalogue: Catalogue) -> pd.Series:
     return pd.Series({"n": score.n, "temporal": score.temporal, "spatial": score.spatial})
 
 
+def an_hour_after_ridgecrest(shared: Path) -> etaspy.PosteriorFit:
+    """Fit M2+ about the M7.1 of 2019, whose next year is expected to have some 20,000 events."""
+    events = load(shared, "SCEDC_20").events
+    day = (pd.Timestamp("2019-07-06") - pd.Timestamp(SPLITS["SCEDC_20"].dates[0])).days
+    now = events["ts"][events["magnitudes"][events["ts"] > day].idxmax()] + 1 / 24
+    events = etaspy.select_events(events, now - 365, now, around="mainshock")
+    region = etaspy.aftershock_zone(events)
+    return etaspy.Spatiotemporal_ETAS(events, 2, now - 365, now, region, seed=1)
+
+
 def iran_as_in_r(iran: Catalogue) -> etaspy.MLEFit:
     """Fit the model of R's package ETAS."""
     events, corners, M0, T1, T2, _ = iran

@@ -24,7 +24,7 @@ from etaspy.models.spacetime.parameters import (
     Links,
 )
 from etaspy.models.spacetime.process import SpaceTimeProcess
-from etaspy.models.spacetime.rupture import with_ruptures
+from etaspy.models.spacetime.rupture import with_latest_ruptures, with_ruptures
 from etaspy.models.spacetime.sources import Sources
 from etaspy.models.temporal.detection import Detection, MagnitudeLikelihood
 from etaspy.models.temporal.generic import SUBCRITICAL_DAYS, GenericModel
@@ -82,7 +82,7 @@ class SpaceTimeModel(Model):
     def moved(self, anchor: np.ndarray, background: Background | None = None) -> "SpaceTimeModel":
         """Return the model with another anchor or other maps, keeping what does not change."""
         model = replace(self, anchor=anchor, background=background or self.background)
-        kept = {"detection", "sources", "_magnitude_likelihood"}
+        kept = {"detection", "_epicentres", "sources", "_magnitude_likelihood"}
         if background is None:
             kept |= {"layout", "whole_layout"}
         vars(model).update({name: vars(self)[name] for name in kept & vars(self).keys()})
@@ -214,8 +214,7 @@ class SpaceTimeModel(Model):
         return positions(self.data, self.temporal.large)
 
     @cached_property
-    def sources(self) -> Sources:
-        """Everything that triggers, at any time."""
+    def _epicentres(self) -> Sources:
         data = self.data
         assert data.places is not None
         n = len(data.ts)
@@ -228,13 +227,21 @@ class SpaceTimeModel(Model):
         events = replace(events, event=np.arange(n), own=own, state=state)
         if self.surroundings is None:
             return events
-        events = replace(events, features=self.surroundings.features(data))
-        return with_ruptures(events, data.magnitudes)
+        return replace(events, features=self.surroundings.features(data))
+
+    @cached_property
+    def sources(self) -> Sources:
+        """Everything that triggers within the data."""
+        if self.surroundings is None:
+            return self._epicentres
+        return with_ruptures(self._epicentres, self.data.magnitudes)
 
     @cached_property
     def history(self) -> Sources:
         """The sources that act after T2."""
-        return self.sources.take(np.isinf(self.sources.until))
+        if self.surroundings is None:
+            return self._epicentres
+        return with_latest_ruptures(self._epicentres, self.data.magnitudes)
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:

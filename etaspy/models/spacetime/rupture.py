@@ -2,9 +2,11 @@
 
 Part of its daughters come from patches at those aftershocks instead of from its epicentre, after
 Helmstetter, Kagan and Jackson (2006). The patches are renewed each time that their number has
-tripled, and act only from then on, so no event is explained by its own place.
+tripled, and act only from then on, so no event is explained by its own place. A forecast
+renews them at its start, and so uses every aftershock that is known by then.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,12 +25,13 @@ _SIZE_NEIGHBOUR = 2  # a patch reaches half of the way to this neighbour
 _LEAST_PATCH = 1e-6  # km²
 
 
-def _tracers(events: Sources, index: int, magnitude: float) -> np.ndarray:
-    """Return the first aftershocks of an event."""
-    time = events.t[index]
-    later = np.arange(*np.searchsorted(events.t, [time, time + _TRACING_DAYS], "right"))
-    distance = np.hypot(events.x[later] - events.x[index], events.y[later] - events.y[index])
-    return later[distance <= aftershock_radius_km(magnitude, _LOCATION_ERROR_KM)][: _STAGES[-1]]
+def _traced(events: Sources, magnitudes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each large event, and its aftershocks in order of time."""
+    for index in np.flatnonzero(magnitudes >= _LEAST_MAGNITUDE - TOLERANCE).tolist():
+        time = events.t[index]
+        later = np.arange(*np.searchsorted(events.t, [time, time + _TRACING_DAYS], "right"))
+        distance = np.hypot(events.x[later] - events.x[index], events.y[later] - events.y[index])
+        yield index, later[distance <= aftershock_radius_km(magnitudes[index], _LOCATION_ERROR_KM)]
 
 
 def _stage(events: Sources, index: int, tracers: np.ndarray, since: float, until: float) -> Sources:
@@ -53,11 +56,21 @@ def with_ruptures(events: Sources, magnitudes: np.ndarray) -> Sources:
     """Add the patches of the large ones to `events`, which are in order of time."""
     until = events.until.copy()
     stages = []
-    for index in np.flatnonzero(magnitudes >= _LEAST_MAGNITUDE - TOLERANCE).tolist():
-        tracers = _tracers(events, index, magnitudes[index])
+    for index, tracers in _traced(events, magnitudes):
         sizes = [size for size in _STAGES if size <= len(tracers)]
         lags = [events.t[tracers[size - 1]] - events.t[index] for size in sizes] + [np.inf]
         until[index] = lags[0]
         for size, start, end in zip(sizes, lags, lags[1:], strict=False):
             stages.append(_stage(events, index, tracers[:size], start, end))
     return Sources.joined([replace(events, until=until), *stages])
+
+
+def with_latest_ruptures(events: Sources, magnitudes: np.ndarray) -> Sources:
+    """Return the sources that act after the last of `events`."""
+    whole = np.ones(len(events), bool)
+    stages = []
+    for index, tracers in _traced(events, magnitudes):
+        if len(tracers) >= _STAGES[0]:
+            whole[index] = False
+            stages.append(_stage(events, index, tracers[: _STAGES[-1]], 0.0, np.inf))
+    return Sources.joined([events.take(whole), *stages])
