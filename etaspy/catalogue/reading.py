@@ -23,6 +23,7 @@ from etaspy.catalogue.files.columns import ROLES, Mapped
 from etaspy.catalogue.files.cutting import find_sheet, find_table
 from etaspy.catalogue.files.geojson import geojson_table, is_json
 from etaspy.catalogue.files.values import events_of
+from etaspy.catalogue.regions import coordinate_names
 from etaspy.catalogue.times import SECONDS_PER_DAY, TIME_UNITS, TimeOptions, duration, timestamp
 from etaspy.errors import DataWarning
 
@@ -122,8 +123,8 @@ def read_catalogue(
     columns : dict, optional
         Headings, or positions from 0, of columns that are not recognised. The keys are ``time``,
         ``date``, ``year``, ``month``, ``day``, ``hour``, ``minute``, ``second``, ``ts`` (days),
-        ``magnitudes``, ``lon``, ``lat``, ``depth``, ``event_type`` and ``mc`` (the completeness
-        magnitude at each event).
+        ``magnitudes``, ``lon``, ``lat``, ``x`` and ``y`` (km east and north), ``depth``,
+        ``event_type`` and ``mc`` (the completeness magnitude at each event).
     dayfirst : bool, optional
         Whether 01/02/2024 is in February. It is needed only where the file does not settle it.
     date_format : str, optional
@@ -144,7 +145,8 @@ def read_catalogue(
         ``time`` (UTC), ``magnitudes``, ``lon``, ``lat``, ``depth`` (km, downward) and
         ``event_type``, in order of time. Elapsed times without an `origin` are in a further
         column ``ts``, in days, and ``time`` is then NaT. There is a column ``mc`` if the file
-        has one. ``attrs["notes"]`` holds the warnings.
+        has one. Places in km are in ``x`` and ``y``, instead of ``lon`` and ``lat``.
+        ``attrs["notes"]`` holds the warnings.
     """
     mapped = named({} if columns is None else columns, ROLES, "columns")
     if time_unit is not None:
@@ -180,5 +182,5 @@ def read_catalogue(
 def _in_order(events: pd.DataFrame) -> pd.DataFrame:
     """Sort by time, and simultaneous events so that the order in the file does not matter."""
     clock = "ts" if "ts" in events else "time"
-    keys = [clock] if events[clock].is_unique else [clock, "magnitudes", "lon", "lat"]
+    keys = [clock] if events[clock].is_unique else [clock, "magnitudes", *coordinate_names(events)]
     return events.sort_values(keys, ignore_index=True)

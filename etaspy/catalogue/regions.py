@@ -1,5 +1,6 @@
 """Distances on the Earth, and which epicentres lie in a box, a polygon or a circle."""
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -42,6 +43,16 @@ def distance_km(
     haversine = np.sin((north - other_north) / 2) ** 2
     haversine = haversine + np.cos(north) * np.cos(other_north) * np.sin(across / 2) ** 2
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+
+
+def is_in_km(columns: Container[str]) -> bool:
+    """Whether a table with these columns gives its places as x and y in km, and not in degrees."""
+    return "lon" not in columns and "lat" not in columns and "x" in columns
+
+
+def coordinate_names(columns: Container[str]) -> tuple[str, str]:
+    """Return the columns that give the places of a table."""
+    return ("x", "y") if is_in_km(columns) else ("lon", "lat")
 
 
 def rupture_length_km(magnitude: ArrayLike) -> Any:
@@ -96,10 +107,10 @@ def _in_ring(lon: np.ndarray, lat: np.ndarray, ring: np.ndarray) -> np.ndarray:
     return shapely.intersects_xy(area, east_of(lon, area.bounds[0]), lat)
 
 
-def checked_point(point: object, name: str) -> np.ndarray:
-    """Return a longitude and a latitude."""
+def checked_point(point: object, name: str, in_km: bool = False) -> np.ndarray:
+    """Return a longitude and a latitude, or x and y."""
     coordinates = numbers(point, name)
-    if len(coordinates) != 2 or abs(coordinates[1]) > POLE:
+    if len(coordinates) != 2 or (abs(coordinates[1]) > POLE and not in_km):
         raise ValueError(f"{name} must be (lon, lat), with lat from -90 to 90, not {point!r:.60}")
     return coordinates
 

@@ -115,10 +115,16 @@ def _select_range(selection: _Selection, name: str, bounds: Bounds) -> None:
 
 
 def _select_polygon(selection: _Selection, polygon: regions.Polygon) -> None:
-    lon, lat = selection.coordinates("lon", "lat")
-    area = polygons.as_area(polygon)
-    selection.keep(regions.in_area(lon, lat, area), "outside the polygon")
-    selection.region.append(regions.area_in_words(area))
+    import shapely
+
+    names = regions.coordinate_names(selection.events)
+    east, north = selection.coordinates(*names)
+    area = polygons.as_area(polygon, names)
+    if regions.is_in_km(names):
+        selection.keep(shapely.intersects_xy(area, east, north), "outside the polygon")
+    else:
+        selection.keep(regions.in_area(east, north, area), "outside the polygon")
+    selection.region.append(regions.area_in_words(area, names))
 
 
 def _largest(events: pd.DataFrame, clock: str) -> pd.Series:
@@ -166,25 +172,30 @@ def _select_circle(
     radius: float | None,
 ) -> pd.Series | None:
     """Keep the events in a circle, and return the mainshock if it is about one."""
+    names = regions.coordinate_names(selection.events)
     mainshock = None
     if isinstance(around, str | datetime.date | np.datetime64):
         if isinstance(around, str) and around == MAINSHOCK:
             mainshock = _current_mainshock(selection.events, clock, end)
         else:
             mainshock = _largest_at(selection.events, clock, around)
-        centre = mainshock.reindex(["lon", "lat"]).to_numpy(float, na_value=np.nan)
+        centre = mainshock.reindex(names).to_numpy(float, na_value=np.nan)
         if np.isnan(centre).any():
             raise ValueError("the mainshock has no lon and lat; give around=(lon, lat)")
         if radius is None:
             radius = regions.aftershock_radius_km(mainshock["magnitudes"])
     else:
-        centre = regions.checked_point(around, "around")
+        centre = regions.checked_point(around, "around", regions.is_in_km(names))
     if radius is None:
         raise ValueError("a circle about a place needs radius=, in km")
     radius = number(radius, "radius", above=0)
-    lon, lat = selection.coordinates("lon", "lat")
-    selection.keep(regions.distance_km(lon, lat, *centre) <= radius, "outside the circle")
-    words = f"within {radius:.4g} km of lon {centre[0]:g}, lat {centre[1]:g}"
+    east, north = selection.coordinates(*names)
+    if regions.is_in_km(names):
+        distances = np.hypot(east - centre[0], north - centre[1])
+    else:
+        distances = regions.distance_km(east, north, *centre)
+    selection.keep(distances <= radius, "outside the circle")
+    words = f"within {radius:.4g} km of {names[0]} {centre[0]:g}, {names[1]} {centre[1]:g}"
     if mainshock is not None:
         words += f", the epicentre of the {_event_in_words(mainshock, clock)}"
     selection.region.append(words)
@@ -193,9 +204,8 @@ def _select_circle(
 
 
 def _sorted_without_copies(selection: _Selection, clock: str) -> pd.DataFrame:
-    same = [
-        name for name in (clock, "magnitudes", "lon", "lat", "depth") if name in selection.events
-    ]
+    facts = (clock, "magnitudes", *regions.coordinate_names(selection.events), "depth")
+    same = [name for name in facts if name in selection.events]
     if selection.events[clock].is_unique:  # the usual case, and much the quicker
         return selection.events.sort_values(clock, ignore_index=True)
     selection.keep(~selection.events.duplicated(same), "duplicates")
@@ -222,6 +232,7 @@ def select_events(
 
     Events whose type is not an earthquake, exact duplicates, and events that lack a magnitude or
     a needed coordinate are left out, and counted in a `DataWarning`. All bounds are inclusive.
+    For a table with ``x`` and ``y`` in km instead of degrees, `polygon` and `around` are in km too.
 
     Parameters
     ----------

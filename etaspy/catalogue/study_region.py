@@ -15,10 +15,12 @@ from etaspy.catalogue.regions import (
     POLE,
     TURN,
     Polygon,
+    aftershock_radius_km,
     area_in_words,
     distance_km,
     east_of,
     in_one_piece,
+    is_in_km,
     rupture_length_km,
 )
 
@@ -156,6 +158,10 @@ class Region:
 
         return shapely.distance(self.shape, shapely.points(x, y))
 
+    def within_zones(self, x: np.ndarray, y: np.ndarray, magnitudes: np.ndarray) -> np.ndarray:
+        """Flag the events in the plane whose aftershock zones reach the region."""
+        return self.distance(x, y) <= aftershock_radius_km(magnitudes)
+
     def sample(self, n: int, rng: np.random.Generator) -> Pair:
         """Draw `n` places in the plane, uniformly over the region."""
         west, south, east, north = self.shape.bounds
@@ -235,8 +241,7 @@ def region_for(frame: pd.DataFrame, polygon: "Polygon | Region", projection: str
     if isinstance(polygon, Region) and projection not in (None, polygon.projection):
         raise ValueError(f"the region has the projection {polygon.projection!r} already")
     if projection is None:
-        in_km = "lon" not in frame and "lat" not in frame and "x" in frame
-        projection = "km" if in_km else "equal-area"
+        projection = "km" if is_in_km(frame) else "equal-area"
     return Region.of(polygon, projection)
 
 

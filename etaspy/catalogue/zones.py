@@ -7,8 +7,15 @@ from _fieldquake.checks import number
 from _fieldquake.names import checked_keywords
 from etaspy.arguments import Table, finite_column
 from etaspy.catalogue.mainshock import mainshock_index
-from etaspy.catalogue.projection import EqualArea
-from etaspy.catalogue.regions import EARTH_RADIUS_KM, TURN, aftershock_radius_km, east_of
+from etaspy.catalogue.projection import EqualArea, Projection
+from etaspy.catalogue.regions import (
+    EARTH_RADIUS_KM,
+    TURN,
+    aftershock_radius_km,
+    coordinate_names,
+    east_of,
+    is_in_km,
+)
 from etaspy.catalogue.selection import MAINSHOCK, Moment, select_events
 
 _CIRCLE_CORNERS = 72  # the polygon then has all but 0.13% of the circle's area
@@ -31,14 +38,22 @@ def without_jump(lon: np.ndarray) -> np.ndarray:
     return east_of(lon, float(east_of(middle, -TURN)))
 
 
-def circle(lon: float, lat: float, radius: float) -> np.ndarray:
-    """Return the corners of a circle of `radius` km on the sphere."""
+def circle(lon: float, lat: float, radius: float, in_km: bool = False) -> np.ndarray:
+    """Return the corners of a circle of `radius` km on the sphere, or in a plane `in_km`."""
     radius = number(radius, "radius", above=0)
+    angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
+    if in_km:
+        return np.column_stack([lon + radius * np.cos(angles), lat + radius * np.sin(angles)])
     # The equal-area plane shows a distance from its centre as the chord of that arc.
     chord = 2 * EARTH_RADIUS_KM * np.sin(radius / EARTH_RADIUS_KM / 2)
-    angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
     corners = EqualArea(lon, lat).from_km(chord * np.cos(angles), chord * np.sin(angles))
     return np.column_stack(corners).round(_DECIMALS)
+
+
+def circle_of(selected: pd.DataFrame) -> np.ndarray:
+    """Return the corners of the circle by which `select_events` has chosen these events."""
+    lon, lat, radius = selected.attrs["circle"]
+    return circle(lon, lat, radius, is_in_km(selected))
 
 
 def box(lon: tuple[float, float], lat: tuple[float, float]) -> np.ndarray:
@@ -59,14 +74,18 @@ def covered_ground(events: pd.DataFrame) -> np.ndarray:
     """
     import shapely
 
-    lon, lat = (finite_column(events, name, "the catalogue") for name in ("lon", "lat"))
-    plane = EqualArea(float(np.median(without_jump(lon))), float(np.median(lat)))
+    lon, lat = (finite_column(events, name, "the catalogue") for name in coordinate_names(events))
+    if is_in_km(events):
+        plane = Projection(float(np.median(lon)), float(np.median(lat)))
+    else:
+        plane = EqualArea(float(np.median(without_jump(lon))), float(np.median(lat)))
     places = np.column_stack(plane.to_km(lon, lat))
-    distances = np.hypot(*places.T)
+    distances = np.hypot(*(places - plane.to_km(np.array(plane.lon), np.array(plane.lat))).T)
     reach = _STRAY_FACTOR * np.quantile(distances, _BULK, method="lower") + _MARGIN_KM
     bulk = np.flatnonzero(distances <= reach)
     if distances[bulk].max() > _WIDEST_KM:
-        raise ValueError("the events span too much of the Earth to make one region; give a region")
+        remedy = "are x and y in metres, not km?" if is_in_km(events) else "give a region"
+        raise ValueError(f"the events span too much of the Earth to make one region; {remedy}")
     magnitudes = events["magnitudes"].to_numpy(float)[bulk]
     main = mainshock_index(events.attrs["T2"] - events["ts"].to_numpy(float)[bulk], magnitudes)
     zone = shapely.Point(places[bulk[main]]).buffer(float(aftershock_radius_km(magnitudes[main])))
@@ -86,7 +105,7 @@ def aftershock_zone(
     Returns
     -------
     ndarray, shape (72, 2)
-        Corners (lon, lat).
+        Corners (lon, lat), or (x, y) for events in km.
 
     Examples
     --------
@@ -94,4 +113,4 @@ def aftershock_zone(
     >>> aftershock_zone(mainshock, radius=111.195)[18].tolist()
     [13.0, 43.0]
     """
-    return circle(*select_events(events, around=around, radius=radius).attrs["circle"])
+    return circle_of(select_events(events, around=around, radius=radius))

@@ -12,9 +12,9 @@ from _fieldquake.checks import number, numbers
 from _fieldquake.warning import warn
 from etaspy.catalogue import zones
 from etaspy.catalogue.reading import read_catalogue
-from etaspy.catalogue.regions import Polygon
+from etaspy.catalogue.regions import Polygon, coordinate_names, is_in_km
 from etaspy.catalogue.selection import DAY, Moment, select_events
-from etaspy.catalogue.study_region import Region
+from etaspy.catalogue.study_region import Region, region_for
 from etaspy.catalogue.times import timestamp
 from etaspy.errors import DataWarning
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
@@ -83,9 +83,11 @@ def _corners(places: dict[str, Any], events: pd.DataFrame, end: Moment | None) -
     if places and places.keys() <= {"around", "radius"}:
         circled = select_events(events, end=end, **places)
         events.attrs["provenance"] = circled.attrs["provenance"]
-        return zones.circle(*circled.attrs["circle"])
+        return zones.circle_of(circled)
     if places.keys() == {"polygon"}:
         return places["polygon"]
+    if places.keys() & {"lon", "lat"} and is_in_km(events):
+        raise ValueError("the catalogue is in km, so its region is --polygon or --around")
     if places.keys() == {"lon", "lat"}:
         return zones.box(places["lon"], places["lat"])
     if places:
@@ -109,15 +111,21 @@ def _select_places(options: Namespace) -> tuple[pd.DataFrame, pd.DataFrame, Regi
         events = select_events(catalogue, options.start, end, **criteria)
         return events, events, None
 
-    if any(name not in catalogue or catalogue[name].isna().all() for name in ("lon", "lat")):
-        raise ValueError("--space needs longitudes and latitudes; name theirs with --columns")
+    names = list(coordinate_names(catalogue))
+    if catalogue[names].isna().all().any():
+        raise ValueError(
+            "--space needs longitudes and latitudes, or km east and north; name theirs with "
+            "--columns, as lon= and lat=, or x= and y="
+        )
     places = {name: criteria.pop(name) for name in _PLACES if name in criteria}
     events = select_events(catalogue, options.start, end, **criteria)
-    unplaced = events[events[["lon", "lat"]].isna().any(axis=1)]
+    unplaced = events[events[names].isna().any(axis=1)]
     if len(unplaced):
         first = unplaced["time" if events.attrs["origin"] else "ts"].iloc[0]
-        raise ValueError(f"{len(unplaced):,} event(s) lack lon or lat, the first at {first}")
-    region = Region.of(_corners(places, events, end))
+        raise ValueError(
+            f"{len(unplaced):,} event(s) lack {' or '.join(names)}, the first at {first}"
+        )
+    region = region_for(events, _corners(places, events, end), None)
     coordinates = region.coordinates(events, "the catalogue")
     region.check_holds(*coordinates)
     return events[region.contains(*coordinates)], events, region

@@ -86,7 +86,12 @@ def _add_forecasting(command: argparse.ArgumentParser, methods: list[str]) -> No
     add("--magnitudes", nargs="+", type=float, metavar="M", help="rows of the table")
     add("--mainshock", type=float, metavar="M", help="what 'larger' refers to (default: found)")
     add("--n-cat", type=int, help="simulated catalogues (default 10000, or fewer with --space)")
-    add("--cell", type=float, metavar="DEGREES", help="of a map (default: 100 across the region)")
+    add(
+        "--cell",
+        type=float,
+        metavar="SIDE",
+        help="of a map, in degrees or km (default: 100 across)",
+    )
     _add_limits(command)
 
 

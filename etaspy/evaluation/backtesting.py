@@ -17,7 +17,7 @@ from _fieldquake.warning import warn
 from etaspy.arguments import EVENT_COLUMNS, Table, as_frame
 from etaspy.catalogue.cleaning import clean_events
 from etaspy.catalogue.regions import Polygon
-from etaspy.catalogue.study_region import Region
+from etaspy.catalogue.study_region import Region, region_for
 from etaspy.errors import ConvergenceWarning, DataWarning, EtasWarning, IncompletenessWarning
 from etaspy.evaluation.csep import SIGNIFICANCE, magnitude_test, spatial_test
 from etaspy.forecasting.advancing import advance
@@ -243,7 +243,8 @@ def backtest(
         raise ValueError(f"the last period ends at {end:g}, the data at {data_end:g}")
 
     repair = flag(clean, "clean") and (link_functions is None or completeness is not None)
-    cleaned = clean_events(events, number(M0, "M0"), T1, end, repair=repair)
+    area = None if region is None else region_for(events, region, None)
+    cleaned = clean_events(events, number(M0, "M0"), T1, end, repair, area)
     for note in cleaned.notes:
         warn(note, DataWarning)
     # Duplicates and placeholders that the fits leave out must not count as events that came.

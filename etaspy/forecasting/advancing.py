@@ -39,7 +39,8 @@ def advance(fit: AnyFit, total_data: Table, T2: float, *, clean: bool = True) ->
     past = fit.data
     T2 = number(T2, "T2", least=past.T2)
     frame = as_frame(total_data, EVENT_COLUMNS, "total_data")
-    cleaned = clean_events(frame, fit.M0, past.T1, T2, repair=flag(clean, "clean"))
+    region = past.places.region if past.places else None
+    cleaned = clean_events(frame, fit.M0, past.T1, T2, flag(clean, "clean"), region)
     if not (cleaned.ts <= past.T2).any():
         raise ValueError("total_data must also hold the fitted events, since they still trigger")
     events = frame.iloc[cleaned.rows].assign(ts=cleaned.ts)

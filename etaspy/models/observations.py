@@ -319,7 +319,7 @@ def observe(
     if T2 < T1 or (T2 == T1 and not generic):
         raise ValueError(f"T2 ({T2:g}) must be later than T1 ({T1:g})")
     frame = as_frame(total_data, EVENT_COLUMNS, "total_data")
-    events = clean_events(frame, M0, T1, T2, repair=clean)
+    events = clean_events(frame, M0, T1, T2, repair=clean, region=region)
     check_magnitudes(events.magnitudes, M0, "total_data")
     delta_m = rounding_step(delta_m, events.magnitudes)
     data = Observations(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from etaspy.catalogue.regions import aftershock_radius_km
 from etaspy.catalogue.study_region import Region
 
 ARRAYS = ("lon", "lat", "x", "y", "inside")
@@ -59,8 +58,9 @@ class Places:
         """Flag the events that lie inside, or whose aftershock zone reaches the region."""
         near = self.inside.copy()
         outside = ~self.inside
-        distance = self.region.distance(self.x[outside], self.y[outside])
-        near[outside] = distance <= aftershock_radius_km(magnitudes[outside])
+        near[outside] = self.region.within_zones(
+            self.x[outside], self.y[outside], magnitudes[outside]
+        )
         return near
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from _fieldquake.names import checked_keywords
 from etaspy.arguments import EVENT_COLUMNS, Table, as_frame, finite_column
-from etaspy.catalogue.regions import POLE, Polygon
+from etaspy.catalogue.regions import POLE, Polygon, coordinate_names, is_in_km
 from etaspy.catalogue.study_region import Region, region_for
 from etaspy.catalogue.zones import without_jump
 from etaspy.forecasting.map_charts import events_figure
@@ -49,8 +49,8 @@ def catalogue_map(
         return events_figure(frame, area.outline.bounds, area.geographic, area.outline, ax)
     if frame.empty:
         raise ValueError("total_data has no events to map")
-    geographic = "lon" in frame or "x" not in frame
-    names = ("lon", "lat") if geographic else ("x", "y")
+    geographic = not is_in_km(frame)
+    names = coordinate_names(frame)
     lon, lat = (finite_column(frame, name, "total_data") for name in names)
     if geographic and np.abs(lat).max() > POLE:
         raise ValueError("total_data has a latitude beyond 90: lon and lat seem to be swapped")

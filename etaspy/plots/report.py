@@ -41,6 +41,8 @@ _EVENT_COLUMNS = {
     "magnitudes": "Magnitude",
     "lon": "Longitude",
     "lat": "Latitude",
+    "x": "East (km)",
+    "y": "North (km)",
     "depth": "Depth (km)",
     "event_type": "Type",
 }

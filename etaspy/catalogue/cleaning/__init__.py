@@ -11,6 +11,7 @@ import pandas as pd
 from _fieldquake.text import listing
 from etaspy.arguments import Table, as_frame, event_arrays
 from etaspy.catalogue.cleaning import duplicates, outliers, rounding
+from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import SECONDS_PER_DAY
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
 from etaspy.magnitudes.placeholders import is_code, is_undetermined_zero
@@ -62,6 +63,7 @@ class _Cleaning:
     T1: float
     T2: float
     repair: bool
+    region: Region | None
     left_out: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -101,6 +103,14 @@ class _Cleaning:
             raise ValueError(f"{finding}; {remedy}, or pass clean=False to fit them as they are")
         self.notes.append(f"{finding}; {_KEPT}")
 
+    def is_distant(self, which: np.ndarray) -> bool:
+        """Whether these events lie so far from the region that it has none of their aftershocks."""
+        if self.region is None:
+            return False
+        rows = self.table.iloc[self.column("row")[which]]
+        x, y = self.region.to_km(*self.region.coordinates(rows, "total_data"))
+        return not self.region.within_zones(x, y, self.column("magnitudes")[which]).any()
+
     def close_pairs(self, tick: float) -> duplicates.Pairs:
         ts, magnitudes, lon, lat = (self.column(name) for name in _EVENT_COLUMNS)
         return duplicates.close_pairs(ts, magnitudes, lon, lat, tick)
@@ -122,7 +132,8 @@ def _drop_placeholders(cleaning: _Cleaning) -> None:
     n_days = len(np.unique(ts[barren].round()))  # a mainshock listed twice is still one
     if n_days > 1:
         placeholder |= barren
-    elif n_days == 1:  # a deep earthquake may have no aftershocks, and must not be lost
+    elif n_days == 1 and not cleaning.is_distant(barren):
+        # A deep earthquake may have no aftershocks, and must not be lost.
         cleaning.notes.append(
             f"the M{magnitudes[barren][0]:g} ({cleaning.name_rows(barren)}) is far above all other "
             "events, yet no aftershocks follow it; it was kept and governs the forecast, so remove "
@@ -250,7 +261,12 @@ def _optional_column(table: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def clean_events(
-    total_data: Table, M0: float, T1: float, T2: float, repair: bool = True
+    total_data: Table,
+    M0: float,
+    T1: float,
+    T2: float,
+    repair: bool = True,
+    region: Region | None = None,
 ) -> CleanEvents:
     """Sort the events from `M0` and up to `T2`, and deal with the defects of real catalogues.
 
@@ -261,6 +277,8 @@ def clean_events(
     M0, T1, T2 : float
     repair : bool
         If False, defects are only noted.
+    region : Region, optional
+        That of a space-time fit.
 
     Returns
     -------
@@ -276,7 +294,7 @@ def clean_events(
     ts, magnitudes = event_arrays(table, "total_data")
     columns = {"ts": ts, "magnitudes": magnitudes, "row": np.arange(len(ts))}
     columns |= {name: _optional_column(table, name) for name in ("lon", "lat", "mc")}
-    cleaning = _Cleaning(pd.DataFrame(columns), table, T1, T2, repair)
+    cleaning = _Cleaning(pd.DataFrame(columns), table, T1, T2, repair, region)
     cleaning.drop(cleaning.column("ts") > T2, "after T2")
     cleaning.drop(cleaning.column("magnitudes") < M0 - TOLERANCE, "below M0")
     if (np.diff(cleaning.column("ts")) <= 0).any():

@@ -27,6 +27,8 @@ _WHOLE = {
     "lon": "longitude lon long lng evlo longitudine longitud lange langengrad boylam долгота "
     "経度 经度",
     "lat": "latitude lat evla latitudine latitud breite breitengrad enlem широта 緯度 纬度",
+    "x": "x xkm east easting",
+    "y": "y ykm north northing",
     "depth": "depth dep evdp focaldepth profondita profundidad profundidade profondeur prof tiefe "
     "derinlik der глубина βαθος 深さ 深度 z",
     "event_type": "eventtype evtype etype et type tipo typ tip",
@@ -130,12 +132,23 @@ def _claim_times(header: _Header) -> None:
         header.claim("hour", ("hour", "hr"))
 
 
+def _claim_plane(header: _Header, headings: Sequence[str]) -> None:
+    """Take x and y only where they say km. Otherwise they may be metres, degrees or the year."""
+    for at, heading in enumerate(headings):
+        if unit_of(heading) == "km":
+            header.claim("x", only_at=at)
+            header.claim("y", only_at=at)
+
+
 def find_roles(headings: Sequence[str], mapped: Mapped) -> dict[str, int]:
     """Return the position of each column that is recognised or `mapped`."""
     header = _Header(headings, mapped)
+    _claim_plane(header, headings)
     _claim_times(header)
     for role in ("magnitudes", "lon", "lat", "depth", "event_type"):
         header.claim(role)
+    if "lon" in header.roles:
+        header.release(("x", "y"))
     # Among scales, Mc is the coda magnitude and not the completeness.
     header.claim("mc", _SPELLINGS["mc"][1:] if header.places.keys() & _SCALES else ())
     # Without a general magnitude, each scale's column fills the gaps of the one before.

@@ -20,7 +20,8 @@ _LOCAL_TIME = re.compile(
 )
 _STARTS_AS_A_TIME = r"[-+.]?\d|\w{3,9}\.?,? .*\d{4}."
 # No earthquake is deeper than about 700 km, whichever way the axis points.
-_RANGES = {"lat": (-90, 90), "lon": (-180, 360), "depth": (-900, 900)}
+_RANGES = {"lat": (-90.0, 90.0), "lon": (-180.0, 360.0), "depth": (-900.0, 900.0)}
+_RANGES |= dict.fromkeys(("x", "y"), (-np.inf, np.inf))  # the region judges their unit
 _METRES_PER_KM = 1000
 # Depths point up if nearly all are negative, and lie deeper than volcanoes are high.
 _ABOVE_ANY_VOLCANO = -3
@@ -52,7 +53,7 @@ def _numbers_with_units(text: pd.Series, role: str) -> pd.Series:
     if role in ("lon", "lat"):
         return values.fillna(_angles(worded))
     worded = worded.replace(_VERY_SHALLOW, "0")
-    unit = _DEPTH_UNIT if role == "depth" else _SCALE_NAME
+    unit = _DEPTH_UNIT if role in ("x", "y", "depth") else _SCALE_NAME
     return values.fillna(numbers(worded.str.replace(unit, "", regex=True)))
 
 
@@ -181,7 +182,8 @@ def events_of(table: Table, options: TimeOptions, mapped: Mapped) -> pd.DataFram
     dated = times.dtype.kind == "M"
     events = pd.DataFrame({"time": times if dated else no_times(times.index)})
     events["magnitudes"] = _magnitudes(table, notes)
-    for role in ("lon", "lat", "depth"):
+    places = ("x", "y") if "x" in table.cells or "y" in table.cells else ("lon", "lat")
+    for role in (*places, "depth"):
         events[role] = _measure(table, role, notes)
     events["event_type"] = standard_types(table.cells.get("event_type", pd.Series("", times.index)))
     if not dated:

@@ -1,5 +1,7 @@
 """The commands with --space."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,49 @@ def test_errors_name_the_cause(line, message, catalogue, true_fit, calm_fit, cap
     calm_fit.save("temporal.npz")
     assert run(line) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.fixture
+def in_km(placed_events):
+    events = placed_events.query("ts < 100").sort_values("ts")
+    table = events[["ts", "magnitudes"]].assign(x=events["east"] + 500, y=events["north"] + 4000)
+    table.set_axis(["days", "mag", "x (km)", "y (km)"], axis=1).to_csv("km.csv", index=False)
+    table.set_axis(["days", "mag", "E", "N"], axis=1).to_csv("unnamed.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("arguments", "inside"),
+    [
+        (
+            "km.csv --polygon 450 3950 550 3950 550 4100 450 4100",
+            "450 < x < 550 and 3950 < y < 4100",
+        ),
+        ("km.csv --around 480 3990 --radius 70", "(x - 480)**2 + (y - 3990)**2 < 70**2"),
+        ("unnamed.csv --columns x=E y=N", None),
+    ],
+)
+def test_a_catalogue_in_km(in_km, arguments, inside):
+    assert run(f"fit {arguments} {PLAIN} -o fit.npz") == 0
+    places = etaspy.load_fit("fit.npz").data.places
+    np.testing.assert_allclose(np.c_[places.x, places.y], in_km[["x", "y"]])
+    if inside:
+        assert places.inside.tolist() == in_km.eval(inside).tolist()
+    else:
+        assert places.inside.mean() > 0.95
+
+
+def test_a_report_in_km_and_the_errors_of_other_units(in_km, capsys):
+    assert run(f"report km.csv {PLAIN} --around mainshock --radius 90 --n-cat 50 -o page.html") == 0
+    largest = in_km.loc[in_km["magnitudes"].idxmax()]
+    assert (
+        f"within 90 km of x {largest['x']:g}, y {largest['y']:g}" in Path("page.html").read_text()
+    )
+    (in_km * [1, 1, 1000, 1000]).to_csv("metres.csv", index=False)
+    for line, message in {
+        "metres.csv": "as lon= and lat=, or x= and y=",
+        "metres.csv --columns x=x y=y": "in metres",
+        "km.csv --lon 1 2 --lat 1 2": "is in km",
+    }.items():
+        assert run(f"fit {line} {PLAIN}") == 1
+        assert message in capsys.readouterr().err

@@ -76,6 +76,26 @@ def test_a_large_events_daughters_follow_its_rupture(sequence_fit):
     assert density(20, 20) > 20 * max(density(-20, -20), density(20, -20))
 
 
+def test_a_forecast_traces_the_rupture_with_every_aftershock_so_far():
+    """Only the last 9 of 15 show that the rupture runs 60 km north."""
+    north = np.r_[0, np.linspace(-3, 3, 6), np.linspace(20, 60, 9)]
+    events = {"ts": np.arange(16) / 400, "magnitudes": np.r_[7.2, np.full(15, 4.0)]}
+    events |= {"x": np.zeros(16), "y": north}
+    square = [(-100, -100), (100, -100), (100, 100), (-100, 100)]
+    fit = etaspy.Spatiotemporal_ETAS(events, 4, 0, 0.04, square, ess=50, seed=1)
+    daughters = etaspy.forecast(fit, 1, 200, seed=1).fore_df.query("known_parent == 0")
+    assert (daughters["y"] > 15).mean() > 0.35
+
+
+@pytest.mark.parametrize(("east", "doubted"), [(200.0, True), (2000.0, False)])
+def test_only_a_great_event_nearby_is_doubted_for_lack_of_aftershocks(east, doubted):
+    giant = pd.DataFrame({"ts": [-15.0], "magnitudes": 9.0, "x": east, "y": 0.0})
+    fit = etaspy.Spatiotemporal_ETAS(
+        pd.concat([giant, sequence(60)]), 3, -20, 10, BOX, ess=50, seed=1
+    )
+    assert any("M9" in note for note in fit.notes) == doubted
+
+
 def test_no_event_is_explained_by_what_came_after_it(sequence_fit):
     whole = sequence_fit.model_on(sequence(), 0, 10)
     early = replace(
