@@ -17,16 +17,16 @@ from ngmepy.inference.standardised import fixed_entries
 from tests.ngmepy.response_models import by_quadrature, clustered, on_random_terms
 
 DATA_SETS = 5  # for each design
-# (family, clusters, rows in each, intercept, sd)
+# the family, and (clusters, rows in each, intercept, sd)
 CLUSTERED = [
-    (ng.binomial(), 500, 2, -1, 2),
-    (ng.binomial(), 300, 7, -2, 4),
-    (ng.binomial(), 100, 10, 0, 1),
-    (ng.poisson(), 1000, 1, -1, 1),
-    (ng.poisson(), 500, 2, -2, 1.5),
-    (ng.poisson(), 100, 10, 0, 1),
-    (ng.nbinom2(phi=1), 500, 2, -1, 1),
-    (ng.Gamma(phi=0.5), 500, 2, 0, 1),
+    (ng.binomial(), (500, 2, -1, 2)),
+    (ng.binomial(), (300, 7, -2, 4)),
+    (ng.binomial(), (100, 10, 0, 1)),
+    (ng.poisson(), (1000, 1, -1, 1)),
+    (ng.poisson(), (500, 2, -2, 1.5)),
+    (ng.poisson(), (100, 10, 0, 1)),
+    (ng.nbinom2(phi=1), (500, 2, -1, 1)),
+    (ng.Gamma(phi=0.5), (500, 2, 0, 1)),
 ]
 TIMES = 400
 ROWS_A_TIME = 2
@@ -77,7 +77,7 @@ def _row(
 
 def bias() -> None:
     print("| design | Laplace | default | corrected |\n|---|--:|--:|--:|")
-    for law, *design in CLUSTERED:
+    for law, design in CLUSTERED:
         family = type(law).__name__
         name = "{}, {} clusters of {}, intercept {}, sd {}".format(family, *design)
         make = partial(clustered, *design, family=law)

@@ -47,12 +47,22 @@ class Gram:
 
     @cached_property
     def _cholesky(self) -> Cholesky:
-        """The analysis of P. Each entry of B is paired with those up to it in its row."""
-        first = self.pattern.indptr[self.pattern.rows]
-        counts = np.arange(self.pattern.size) - first + 1
+        """The analysis of P."""
+        return self._analysed(self.pattern.shape[0])
+
+    def _analysed(self, n_rows: int) -> Cholesky:
+        """Pair each entry in the first rows of B with those up to it in its row."""
+        size = self.pattern.indptr[n_rows]
+        first = self.pattern.indptr[self.pattern.rows[:size]]
+        counts = np.arange(size) - first + 1
         check_products(counts.sum())
         partners = self.cols[ragged_range(first, counts)]
-        return Cholesky(np.repeat(self.cols, counts), partners, self.n)
+        return Cholesky(np.repeat(self.cols[:size], counts), partners, self.n)
+
+    @property
+    def _every_inverse_slot(self) -> np.ndarray:
+        """The place in the factor of each pair in every row."""
+        return self._cholesky.inverse_slot
 
     @cached_property
     def _allowed_error(self) -> float:
@@ -63,7 +73,11 @@ class Gram:
         return self.tolerance * max(work / BAND_WORK, 1)
 
     def __reduce__(self) -> tuple[type, tuple[Pattern, float]]:
-        return Gram, (self.pattern, self.tolerance)  # CHOLMOD's memory cannot travel to a worker
+        # CHOLMOD's memory cannot travel to a worker.
+        return type(self), (self.pattern, self.tolerance)
+
+    def _assemble(self, B: np.ndarray, weight: np.ndarray, values: np.ndarray) -> None:
+        kernels.assemble(self.indptr, B, weight, self._cholesky.slot, values)
 
     def factorize(self, B: np.ndarray, weight: np.ndarray) -> None:
         """Factorise P for the values `B`; the other methods refer to the last such call.
@@ -74,7 +88,7 @@ class Gram:
         self._weight = weight
         self._long_factor: np.ndarray | None = None
         values = np.zeros(self._cholesky.size)
-        kernels.assemble(self.indptr, B, weight, self._cholesky.slot, values)
+        self._assemble(B, weight, values)
         if self._allowed_error == np.inf:
             self._cholesky.factorize(values)
             return
@@ -91,8 +105,7 @@ class Gram:
         """Assemble and factorise P with 32 digits."""
         layout = self._cholesky.layout
         factor = np.zeros((layout.size, 2))
-        slots = self._cholesky.inverse_slot
-        double_double.assemble(self.indptr, self._B, self._weight, slots, factor)
+        double_double.assemble(self.indptr, self._B, self._weight, self._every_inverse_slot, factor)
         double_double.factorize(tuple(layout), factor)
         pivots = factor[layout.start, 0]
         if not (pivots > np.abs(diagonal) / MAX_CANCELLATION).all():
@@ -105,9 +118,17 @@ class Gram:
             return self._cholesky.logdet()
         return float(np.log(self._long_factor[self._cholesky.layout.start, 0]).sum())
 
+    def times(self, B: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Return B x for any values `B`."""
+        return kernels.multiply(self.indptr, self.cols, B, x)
+
+    def transposed_times(self, B: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return B' y for any values `B`."""
+        return kernels.multiply_transposed(self.indptr, self.cols, B, y, self.n)
+
     def multiply(self, x: np.ndarray) -> np.ndarray:
         """Return B x."""
-        return kernels.multiply(self.indptr, self.cols, self._B, x)
+        return self.times(self._B, x)
 
     def solve(self, b: np.ndarray) -> np.ndarray:
         """Return P^-1 b."""
@@ -124,9 +145,9 @@ class Gram:
 
         Adding noise of variance 1 / weight to `target` makes x a draw with covariance P^-1.
         """
-        arguments = self.indptr, self.cols, self._B, self._weight * target, self.n
         if self._long_factor is None:
-            return self._cholesky.solve(kernels.multiply_transposed(*arguments))
+            return self._cholesky.solve(self.transposed_times(self._B, self._weight * target))
+        arguments = self.indptr, self.cols, self._B, self._weight * target, self.n
         return self._solve_long(double_double.multiply_transposed(*arguments))
 
     def _inverse(self) -> np.ndarray:
@@ -137,7 +158,7 @@ class Gram:
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         """Return B P^-1 on the pattern of B, and the diagonal of B P^-1 B'."""
         loops = kernels if self._long_factor is None else double_double
-        slots = self._cholesky.inverse_slot
+        slots = self._every_inverse_slot
         return loops.cross_covariance(self.indptr, self._B, slots, self._inverse())
 
     def joint_covariance(self, columns: np.ndarray) -> np.ndarray:

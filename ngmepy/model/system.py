@@ -15,7 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from _fieldquake.arrays import ragged_range
-from ngmepy.linalg import Gram, Pattern, Product
+from ngmepy.linalg import Pattern, Product
+from ngmepy.linalg.dense_rows import gram_for
 from ngmepy.linalg.gram import PRECISE, ROUGH
 from ngmepy.model.compression import compressed, is_worth_compressing
 from ngmepy.model.design import Design
@@ -116,7 +117,7 @@ class System:
         self._stack(self._lower_pattern(sparse.vstack(below, "csr")))
         self._find_pairs()
         self.mixing = Mixing(self.noises, self.pattern)
-        self.gram = Gram(self.pattern, ROUGH if self.mixing.size else PRECISE)
+        self.gram = gram_for(self.pattern, ROUGH if self.mixing.size else PRECISE)
 
     @cached_property
     def design(self) -> Design:

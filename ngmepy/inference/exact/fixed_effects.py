@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ngmepy.inference.exact.centring import Centring
-from ngmepy.linalg import Gram, Pattern, kernels
+from ngmepy.linalg import Gram, Pattern
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 
@@ -162,7 +162,7 @@ class FixedEffectsFit:
         B = _JOINTS[system].values(moved) if self._gram is not self._fields else moved.state.B
         change = 0.0
         for column, coefficients, residuals in self._whitened:
-            fitted = kernels.multiply(self._gram.indptr, self._gram.cols, B, coefficients)
+            fitted = self._gram.times(B, coefficients)
             change += weight @ (moved.along(column) - fitted) ** 2 - self._weight @ residuals**2
         if self._gram is not self._fields:
             joint, fields = self._logdet_slopes

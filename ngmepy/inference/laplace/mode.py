@@ -16,7 +16,6 @@ import numpy as np
 
 from ngmepy.inference.exact.fixed_effects import FixedEffectsFit
 from ngmepy.inference.laplace.sites import Sites
-from ngmepy.linalg import kernels
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
 from ngmepy.responses.links import Derivatives
@@ -100,14 +99,12 @@ class _Step(NamedTuple):
 
 def times(point: Point, x: np.ndarray) -> np.ndarray:
     """Return B x."""
-    gram = point.system.gram
-    return kernels.multiply(gram.indptr, gram.cols, point.state.B, x)
+    return point.system.gram.times(point.state.B, x)
 
 
 def transposed_times(point: Point, by_row: np.ndarray) -> np.ndarray:
     """Return B' `by_row`."""
-    gram = point.system.gram
-    return kernels.multiply_transposed(gram.indptr, gram.cols, point.state.B, by_row, gram.n)
+    return point.system.gram.transposed_times(point.state.B, by_row)
 
 
 def row_weights(point: Point, of_data: np.ndarray | float) -> np.ndarray:
