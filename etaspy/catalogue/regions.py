@@ -11,6 +11,7 @@ from _fieldquake.files import PathLike
 from _fieldquake.warning import warn
 from etaspy.arguments import Table
 from etaspy.errors import DataWarning
+from etaspy.magnitudes.placeholders import is_code
 
 if TYPE_CHECKING:
     import shapely
@@ -20,6 +21,7 @@ Polygon: TypeAlias = "Table | PathLike | shapely.Geometry"
 EARTH_RADIUS_KM = 6371.0
 TURN = 360.0
 POLE = 90.0
+GIRTH_KM = 40_000.0  # no projection of the Earth has larger coordinates
 _CORNERS_LISTED = 12  # about two lines of a report
 # An edge this long across 180 degrees may have been meant to go the other way round.
 _DOUBTFUL_EDGE = 90.0
@@ -31,6 +33,10 @@ _LENGTH_INTERCEPT = -3.22
 _RUPTURE_LENGTHS = 1.5
 _LOCATION_ERROR_KM = 15.0
 _WIDEST_ZONE_KM = 500.0
+# So many events spread over more than this share of the rupture of their largest. Taken as km,
+# the degrees of a sequence spread over a few hundredths.
+_FEWEST_TO_SPREAD = 10
+_LEAST_SPREAD = 0.1
 
 
 def distance_km(
@@ -58,6 +64,31 @@ def coordinate_names(columns: Container[str]) -> tuple[str, str]:
 def rupture_length_km(magnitude: ArrayLike) -> Any:
     """The usual length of an earthquake's rupture."""
     return 10 ** (_LENGTH_SLOPE * np.asarray(magnitude) + _LENGTH_INTERCEPT)
+
+
+def could_be_degrees(x: ArrayLike, y: ArrayLike) -> bool:
+    """Whether all these places are within the range of longitudes and latitudes."""
+    return bool((np.abs(x) <= TURN).all() and (np.abs(y) <= POLE).all())
+
+
+def check_km(x: np.ndarray, y: np.ndarray, magnitudes: np.ndarray) -> None:
+    """Refuse events whose x and y are plainly in metres or in degrees."""
+    farthest = np.abs([x, y]).max(initial=0)
+    if farthest > GIRTH_KM:
+        raise ValueError(
+            f"x and y are taken as km, but reach {farthest:,.0f}; if they are in metres, divide "
+            "them by 1,000"
+        )
+    if len(x) < _FEWEST_TO_SPREAD or not could_be_degrees(x, y):
+        return
+    across = np.hypot(np.ptp(x), np.ptp(y))
+    largest = np.nanmax(magnitudes[~is_code(magnitudes)], initial=-np.inf)
+    if across < _LEAST_SPREAD * rupture_length_km(largest):
+        raise ValueError(
+            f"x and y are taken as km, but then the events are {across:.2g} km across, far less "
+            f"than the rupture of their M{largest:g}; if they are degrees, name the "
+            "columns lon and lat"
+        )
 
 
 def aftershock_radius_km(magnitude: ArrayLike, location_error: float = _LOCATION_ERROR_KM) -> Any:

@@ -56,7 +56,10 @@ class _Selection:
             if name not in self.events or self.events[name].isna().all():
                 raise ValueError(f"the catalogue has no {name} to select by")
         self.keep(self.events[list(names)].notna().all(axis=1), "without a place")
-        return [self.events[name].to_numpy(float) for name in names]
+        columns = [self.events[name].to_numpy(float) for name in names]
+        if regions.is_in_km(names):
+            regions.check_km(columns[0], columns[1], self.events["magnitudes"].to_numpy(float))
+        return columns
 
     def warn_of_losses(self) -> None:
         losses = [

@@ -12,11 +12,13 @@ from etaspy.arguments import finite_column
 from etaspy.catalogue.polygons import as_area
 from etaspy.catalogue.projection import PROJECTIONS, Pair, Projection
 from etaspy.catalogue.regions import (
+    GIRTH_KM,
     POLE,
     TURN,
     Polygon,
     aftershock_radius_km,
     area_in_words,
+    could_be_degrees,
     distance_km,
     east_of,
     in_one_piece,
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
 _PIECE = 1 / 200
 _OUTLINE_ERROR = 2e-5
 _FARTHEST_KM = 5000.0  # from the centre; lengths in the plane are 8% wrong there
-_GIRTH_KM = 40_000.0  # no projection of the Earth has larger coordinates
 # Coordinates count as swapped if exchanging them brings in this many times as many events.
 _SWAPPED_GAIN = 3
 _MOST_CANDIDATES = 1_000_000  # points tried at a time, which bounds the memory
@@ -79,7 +80,7 @@ class Region:
 
         corners = shapely.get_coordinates(self.outline).T
         if not self.geographic:
-            if np.ptp(corners, axis=1).max() > 2 * _FARTHEST_KM or abs(corners).max() > _GIRTH_KM:
+            if np.ptp(corners, axis=1).max() > 2 * _FARTHEST_KM or abs(corners).max() > GIRTH_KM:
                 raise ValueError(
                     f"the region's corners reach {abs(corners).max():,.0f}, too far for a flat map "
                     "in km; if x and y are in metres, divide them and the corners by 1,000"
@@ -212,7 +213,7 @@ class Region:
         """Refuse a region in km that could be in degrees, and could not hold such an event."""
         west, south, east, north = self.outline.bounds
         across = np.hypot(east - west, north - south)
-        like_degrees = max(-west, east) <= TURN and max(-south, north) <= POLE
+        like_degrees = could_be_degrees([west, east], [south, north])
         if not self.geographic and like_degrees and across < rupture_length_km(magnitude):
             raise ValueError(
                 f"x and y are taken as km, but then the region is {across:.2g} km across, less "

@@ -12,6 +12,7 @@ from etaspy.catalogue.regions import (
     EARTH_RADIUS_KM,
     TURN,
     aftershock_radius_km,
+    check_km,
     coordinate_names,
     east_of,
     is_in_km,
@@ -75,7 +76,9 @@ def covered_ground(events: pd.DataFrame) -> np.ndarray:
     import shapely
 
     lon, lat = (finite_column(events, name, "the catalogue") for name in coordinate_names(events))
+    magnitudes = events["magnitudes"].to_numpy(float)
     if is_in_km(events):
+        check_km(lon, lat, magnitudes)
         plane = Projection(float(np.median(lon)), float(np.median(lat)))
     else:
         plane = EqualArea(float(np.median(without_jump(lon))), float(np.median(lat)))
@@ -86,7 +89,7 @@ def covered_ground(events: pd.DataFrame) -> np.ndarray:
     if distances[bulk].max() > _WIDEST_KM:
         remedy = "are x and y in metres, not km?" if is_in_km(events) else "give a region"
         raise ValueError(f"the events span too much of the Earth to make one region; {remedy}")
-    magnitudes = events["magnitudes"].to_numpy(float)[bulk]
+    magnitudes = magnitudes[bulk]
     main = mainshock_index(events.attrs["T2"] - events["ts"].to_numpy(float)[bulk], magnitudes)
     zone = shapely.Point(places[bulk[main]]).buffer(float(aftershock_radius_km(magnitudes[main])))
     hull = shapely.multipoints(places[bulk]).convex_hull.buffer(_MARGIN_KM).union(zone).convex_hull

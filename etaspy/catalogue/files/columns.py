@@ -27,8 +27,8 @@ _WHOLE = {
     "lon": "longitude lon long lng evlo longitudine longitud lange langengrad boylam долгота "
     "経度 经度",
     "lat": "latitude lat evla latitudine latitud breite breitengrad enlem широта 緯度 纬度",
-    "x": "x xkm east easting",
-    "y": "y ykm north northing",
+    "x": "x xkm xm east easting",
+    "y": "y ykm ym north northing",
     "depth": "depth dep evdp focaldepth profondita profundidad profundidade profondeur prof tiefe "
     "derinlik der глубина βαθος 深さ 深度 z",
     "event_type": "eventtype evtype etype et type tipo typ tip",
@@ -38,6 +38,7 @@ ROLES = (*_WHOLE, *_PARTS)
 CLOCK_PARTS = ("hour", "minute", "second")
 DATE_PARTS = ("year", "month", "day")
 TIME_ROLES = (*DATE_PARTS, "date", "time", "ts", *CLOCK_PARTS)
+METRES = ("m", "meters", "metres")
 FURTHER_MAGNITUDES = ("magnitudes 2", "magnitudes 3", "magnitudes 4", "magnitudes 5")
 
 # The heading, or the position from 0, of each role's column.
@@ -133,9 +134,9 @@ def _claim_times(header: _Header) -> None:
 
 
 def _claim_plane(header: _Header, headings: Sequence[str]) -> None:
-    """Take x and y only where they say km. Otherwise they may be metres, degrees or the year."""
+    """Take x and y only where they give a unit of length, as they may be degrees or the year."""
     for at, heading in enumerate(headings):
-        if unit_of(heading) == "km":
+        if unit_of(heading) in ("km", *METRES):
             header.claim("x", only_at=at)
             header.claim("y", only_at=at)
 

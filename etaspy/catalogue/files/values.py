@@ -9,7 +9,7 @@ import pandas as pd
 from etaspy.catalogue.event_types import standard_types
 from etaspy.catalogue.files import unused
 from etaspy.catalogue.files.cells import blank, numbers, refuse_unread
-from etaspy.catalogue.files.columns import FURTHER_MAGNITUDES, TIME_ROLES, Mapped, unit_of
+from etaspy.catalogue.files.columns import FURTHER_MAGNITUDES, METRES, TIME_ROLES, Mapped, unit_of
 from etaspy.catalogue.files.cutting import Table
 from etaspy.catalogue.files.time_columns import UnknownUnitError, times_of
 from etaspy.catalogue.times import TimeOptions, no_times
@@ -21,7 +21,7 @@ _LOCAL_TIME = re.compile(
 _STARTS_AS_A_TIME = r"[-+.]?\d|\w{3,9}\.?,? .*\d{4}."
 # No earthquake is deeper than about 700 km, whichever way the axis points.
 _RANGES = {"lat": (-90.0, 90.0), "lon": (-180.0, 360.0), "depth": (-900.0, 900.0)}
-_RANGES |= dict.fromkeys(("x", "y"), (-np.inf, np.inf))  # the region judges their unit
+_RANGES |= dict.fromkeys(("x", "y"), (-np.inf, np.inf))  # their unit is judged where they are used
 _METRES_PER_KM = 1000
 # Depths point up if nearly all are negative, and lie deeper than volcanoes are high.
 _ABOVE_ANY_VOLCANO = -3
@@ -58,7 +58,7 @@ def _numbers_with_units(text: pd.Series, role: str) -> pd.Series:
 
 
 def _in_km_downward(depths: pd.Series, heading: str, notes: list[str]) -> pd.Series:
-    if unit_of(heading) in ("m", "meters", "metres") or depths.abs().median() > _METRES_PER_KM:
+    if unit_of(heading) in METRES or depths.abs().median() > _METRES_PER_KM:
         depths = depths / _METRES_PER_KM
         notes.append("depths were in metres and are now in km")
     if depths.median() < _ABOVE_ANY_VOLCANO and (depths <= 0).mean() > _NEARLY_ALL:
@@ -77,6 +77,9 @@ def _measure(table: Table, role: str, notes: list[str]) -> pd.Series:
     refuse_unread(values, text, f"a number, in the column {heading!r}")
     if role == "depth":
         values = _in_km_downward(values, str(heading), notes)
+    if role in ("x", "y") and unit_of(str(heading)) in METRES:
+        values = values / _METRES_PER_KM
+        notes.append(f"{heading!r} was in metres and is now in km")
     if role in _RANGES:
         impossible = values.notna() & ~values.between(*_RANGES[role])
     else:

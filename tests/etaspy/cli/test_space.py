@@ -10,6 +10,7 @@ import shapely
 import etaspy
 from etaspy.catalogue.regions import distance_km
 from tests.etaspy.cli.test_cli import run
+from tests.etaspy.inference.test_spacetime import sequence
 from tests.etaspy.placed import CORNERS, REGION
 from tests.etaspy.plots.test_report import parsed
 
@@ -153,6 +154,25 @@ def test_a_catalogue_in_km(in_km, arguments, inside):
         assert places.inside.tolist() == in_km.eval(inside).tolist()
     else:
         assert places.inside.mean() > 0.95
+
+
+@pytest.mark.parametrize(("east", "north"), [("x_m", "y_m"), ("Easting (m)", "Northing (m)")])
+def test_metres_in_a_heading_become_km(in_km, east, north):
+    metres = (in_km * [1, 1, 1000, 1000]).set_axis(["days", "mag", east, north], axis=1)
+    metres.to_csv("metres.csv", index=False)
+    with pytest.warns(etaspy.DataWarning, match="in metres"):
+        events = etaspy.read_catalogue("metres.csv")
+    np.testing.assert_allclose(events[["x", "y"]], in_km[["x", "y"]])
+
+
+@pytest.mark.parametrize("options", ["--around mainshock", "--space"])
+@pytest.mark.parametrize(("km", "message"), [(1000, "in metres"), (1 / 111, "are degrees")])
+def test_a_sequence_in_other_units_is_refused(options, km, message, capsys):
+    """A circle in km would hold the mainshock alone, or every event of the country."""
+    events = sequence()
+    events.assign(x=events["x"] * km, y=events["y"] * km).to_csv("other.csv", index=False)
+    assert run(f"fit other.csv --columns x=x y=y {options}") == 1
+    assert message in capsys.readouterr().err
 
 
 def test_a_report_in_km_and_the_errors_of_other_units(in_km, capsys):
