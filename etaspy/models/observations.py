@@ -302,6 +302,7 @@ def observe(
     beta_p: float | None = None,
     *,
     clean: bool = False,
+    find_defects: bool = True,
     origin: object = None,
     generic: bool = False,
     raise_M0: bool = True,
@@ -311,7 +312,7 @@ def observe(
 
     The arguments are those of `Temporal_ETAS`. The `generic` model needs no scored event, and
     under ``"auto"`` it keeps the events in the gaps after large ones, which it models itself.
-    With a `region` the events keep their places.
+    With a `region` the events keep their places. `find_defects` is that of `clean_events`.
     """
     M0 = number(M0, "M0")
     T1 = number(T1, "T1")
@@ -319,7 +320,7 @@ def observe(
     if T2 < T1 or (T2 == T1 and not generic):
         raise ValueError(f"T2 ({T2:g}) must be later than T1 ({T1:g})")
     frame = as_frame(total_data, EVENT_COLUMNS, "total_data")
-    events = clean_events(frame, M0, T1, T2, repair=clean, region=region)
+    events = clean_events(frame, M0, T1, T2, clean, region, find_defects)
     check_magnitudes(events.magnitudes, M0, "total_data")
     delta_m = rounding_step(delta_m, events.magnitudes)
     data = Observations(

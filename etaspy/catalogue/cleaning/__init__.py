@@ -11,6 +11,8 @@ import pandas as pd
 from _fieldquake.text import listing
 from etaspy.arguments import Table, as_frame, event_arrays
 from etaspy.catalogue.cleaning import duplicates, outliers, rounding
+from etaspy.catalogue.projection import Pair
+from etaspy.catalogue.regions import EARTH_RADIUS_KM
 from etaspy.catalogue.study_region import Region
 from etaspy.catalogue.times import SECONDS_PER_DAY
 from etaspy.magnitudes.gutenberg_richter import TOLERANCE
@@ -58,7 +60,7 @@ class CleanEvents:
 class _Cleaning:
     """The events that remain, and the account of what was done to the others."""
 
-    events: pd.DataFrame
+    events: dict[str, np.ndarray]
     table: pd.DataFrame
     T1: float
     T2: float
@@ -67,8 +69,14 @@ class _Cleaning:
     left_out: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def __len__(self) -> int:
+        return len(self.events["row"])
+
     def column(self, name: str) -> np.ndarray:
-        return self.events[name].to_numpy()
+        return self.events[name]
+
+    def take(self, which: np.ndarray) -> None:
+        self.events = {name: values[which] for name, values in self.events.items()}
 
     def name_rows(self, which: np.ndarray) -> str:
         """Name some of the remaining events by the labels of their rows in the caller's table."""
@@ -84,7 +92,7 @@ class _Cleaning:
     def drop(self, which: np.ndarray, reason: str) -> None:
         if which.any():
             self.left_out[reason] = self.left_out.get(reason, 0) + int(which.sum())
-            self.events = self.events[~which]
+            self.take(~which)
 
     def drop_defect(self, which: np.ndarray, reason: str, finding: str) -> None:
         """Leave out the flagged events with a note, or only note them if nothing may change."""
@@ -164,7 +172,7 @@ def _check_whole_days(cleaning: _Cleaning, tick: int) -> None:
 
 def _note_likely_duplicates(cleaning: _Cleaning, pairs: duplicates.Pairs, tick: int) -> None:
     likely = duplicates.second_listings(pairs, tick, duplicates.LIKELY)
-    if len(likely) >= _HARMLESS_SHARE * len(cleaning.events):
+    if len(likely) >= _HARMLESS_SHARE * len(cleaning):
         cleaning.notes.append(
             f"{len(likely):,} event(s) may be duplicates, as each comes seconds after a like one "
             f"({cleaning.name_rows(likely)}); they are too few to be sure, and were kept"
@@ -173,7 +181,7 @@ def _note_likely_duplicates(cleaning: _Cleaning, pairs: duplicates.Pairs, tick: 
 
 def _drop_duplicates(cleaning: _Cleaning, tick: int) -> None:
     pairs = cleaning.close_pairs(tick)
-    n = len(cleaning.events)
+    n = len(cleaning)
     repeats = np.zeros(n, bool)
     listed_again = duplicates.second_listings(pairs, tick, duplicates.SURE)
     if len(listed_again) >= _HARMLESS_SHARE * n:
@@ -212,7 +220,8 @@ def _spread_rounded_times(cleaning: _Cleaning, tick: int) -> None:
     cleaning.notes.append(f"{note}; they were spread over that step, the largest first")
     largest_first = np.lexsort((-cleaning.column("magnitudes"), ts))
     spread = rounding.spread_ties(ts, tick, cleaning.T2)
-    cleaning.events = cleaning.events.iloc[largest_first].assign(ts=spread)
+    cleaning.take(largest_first)
+    cleaning.events["ts"] = spread
 
 
 def _drop_early_strays(cleaning: _Cleaning) -> None:
@@ -260,6 +269,19 @@ def _optional_column(table: pd.DataFrame, name: str) -> np.ndarray:
         raise ValueError(f"total_data[{name!r}] must hold numbers: {error}") from None
 
 
+def _degrees(table: pd.DataFrame, region: Region | None) -> Pair:
+    """Return longitudes and latitudes. Places in km are put as far apart about the equator.
+
+    Only a region in km gives the columns x and y a unit, so without one they are not read.
+    """
+    if region is None or region.geographic:
+        return _optional_column(table, "lon"), _optional_column(table, "lat")
+    middle = region.outline.centroid
+    east = _optional_column(table, "x") - middle.x
+    north = _optional_column(table, "y") - middle.y
+    return np.degrees(east / EARTH_RADIUS_KM), np.degrees(north / EARTH_RADIUS_KM)
+
+
 def clean_events(
     total_data: Table,
     M0: float,
@@ -267,18 +289,21 @@ def clean_events(
     T2: float,
     repair: bool = True,
     region: Region | None = None,
+    find_defects: bool = True,
 ) -> CleanEvents:
     """Sort the events from `M0` and up to `T2`, and deal with the defects of real catalogues.
 
     Parameters
     ----------
     total_data : DataFrame, dict or array
-        ``ts`` in days and ``magnitudes``; also ``lon``, ``lat`` and ``mc`` if it has them.
+        ``ts`` in days and ``magnitudes``; also places and ``mc`` if it has them.
     M0, T1, T2 : float
     repair : bool
         If False, defects are only noted.
     region : Region, optional
         That of a space-time fit.
+    find_defects : bool
+        If False, the events are only selected and sorted, for a caller that shows no notes.
 
     Returns
     -------
@@ -293,15 +318,17 @@ def clean_events(
     table = as_frame(total_data, ("ts", "magnitudes"), "total_data")
     ts, magnitudes = event_arrays(table, "total_data")
     columns = {"ts": ts, "magnitudes": magnitudes, "row": np.arange(len(ts))}
-    columns |= {name: _optional_column(table, name) for name in ("lon", "lat", "mc")}
-    cleaning = _Cleaning(pd.DataFrame(columns), table, T1, T2, repair, region)
+    columns["lon"], columns["lat"] = _degrees(table, region)
+    columns["mc"] = _optional_column(table, "mc")
+    own = {name: values.copy() for name, values in columns.items()}  # not views of the table
+    cleaning = _Cleaning(own, table, T1, T2, repair, region)
     cleaning.drop(cleaning.column("ts") > T2, "after T2")
     cleaning.drop(cleaning.column("magnitudes") < M0 - TOLERANCE, "below M0")
     if (np.diff(cleaning.column("ts")) <= 0).any():
         order = np.lexsort([cleaning.column(name) for name in reversed(_EVENT_COLUMNS)])
-        cleaning.events = cleaning.events.iloc[order]
+        cleaning.take(order)
 
-    if len(cleaning.events):
+    if find_defects and len(cleaning):
         _drop_placeholders(cleaning)
         tick = rounding.clock_tick(cleaning.column("ts"))
         _check_whole_days(cleaning, tick)

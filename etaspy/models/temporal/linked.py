@@ -151,7 +151,9 @@ def log_likelihood(
     rows = parameter_rows(theta)
     if rows[:, 4].max() > MAX_P:
         raise ValueError(f"p is {rows[:, 4].max():g} and the limit is {MAX_P:g}")
-    data = observe(total_data, M0, T1, T2, completeness, delta_m, beta_p, raise_M0=False)
+    data = observe(
+        total_data, M0, T1, T2, completeness, delta_m, beta_p, find_defects=False, raise_M0=False
+    )
     with single_threaded_blas():
         values = LinkedModel(data).log_likelihood(rows)
     return float(values[0]) if len(values) == 1 else values

@@ -4,6 +4,7 @@ import pytest
 
 import etaspy
 from etaspy.catalogue.cleaning import clean_events
+from etaspy.catalogue.study_region import region_for
 from tests.etaspy.catalogue.merging import SECOND, merged
 from tests.etaspy.support import CALM, simulate
 
@@ -78,6 +79,24 @@ def test_placeholder_magnitudes_are_left_out_and_named(sound, code):
     found = clean(events)
     assert set(events.index) - set(found.rows) == set(events.index[7::200])
     assert f"such as {code:g} (rows 7, 207" in found.notes[0]
+
+
+@pytest.mark.parametrize(("km_apart", "n_listings"), [(5, 1), (300, 2)])
+def test_places_in_km_tell_duplicates_from_distant_events(sound, km_apart, n_listings):
+    here = sound.assign(x=500.0, y=4000.0)
+    there = here.assign(ts=here["ts"] + SECOND, y=4000.0 + km_apart)
+    region = region_for(here, [(0, 3500), (1000, 3500), (1000, 4500), (0, 4500)], None)
+    found = clean(pd.concat([here, there], ignore_index=True), region=region)
+    assert len(found.rows) == pytest.approx(n_listings * len(sound), rel=0.02)
+
+
+@pytest.mark.parametrize(("first", "second"), [(0.0, 900.0), ("agency A", "agency B")])
+def test_columns_x_and_y_hide_no_duplicates_from_a_temporal_fit(sound, first, second):
+    """They may be metres, or no places at all."""
+    here = sound.assign(x=first, y=first)
+    again = sound.assign(ts=sound["ts"] + SECOND, x=second, y=second)
+    found = clean(pd.concat([here, again], ignore_index=True))
+    assert len(found.rows) == pytest.approx(len(sound), rel=0.02)
 
 
 def test_one_great_magnitude_without_aftershocks_is_named(sound):
