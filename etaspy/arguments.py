@@ -92,14 +92,16 @@ def finite_column(frame: pd.DataFrame, name: str, what: str) -> np.ndarray:
         if name == "ts" and "time" in frame:
             hint = "select_events() turns dates into days"
         raise ValueError(f"{what} has no column {name!r}; {hint}")
-    if frame[name].dtype.kind in "mM":
+    column = frame[name]
+    if column.dtype.kind in "mM":
         raise ValueError(f"{what}[{name!r}] holds dates; select_events() turns them into days")
-    values = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    numeric = column if column.dtype.kind == "f" else pd.to_numeric(column, errors="coerce")
+    values = numeric.to_numpy(float, na_value=np.nan)
     bad = np.flatnonzero(~np.isfinite(values))
     if bad.size:
         raise ValueError(
             f"{what}[{name!r}] has {bad.size} missing, infinite or non-numeric value(s), "
-            f"the first ({frame[name].iloc[bad[0]]}) in row {frame.index[bad[0]]}"
+            f"the first ({column.iloc[bad[0]]}) in row {frame.index[bad[0]]}"
         )
     return values
 

@@ -19,7 +19,8 @@ def events_within(
     """Return the rows in any `region`, after `T1` and up to `T2`, from magnitude `least`."""
     frame = as_frame(events, EVENT_COLUMNS, what)
     ts, magnitudes = event_arrays(frame, what)
-    frame = frame.assign(ts=ts, magnitudes=magnitudes)
+    if not frame["ts"].dtype == frame["magnitudes"].dtype == float:
+        frame = frame.assign(ts=ts, magnitudes=magnitudes)
     frame = frame[(ts > T1) & (ts <= T2) & (magnitudes >= least - TOLERANCE)]
     if region is None:
         return frame

@@ -169,15 +169,16 @@ def get_posterior_N(
     extension = number(domain_extension, "domain_extension", least=0)
     model = _model_of_list(fit, input_list)
     draws = fit.parameter_sets(whole(n_samp, "n_samp", most=_MAX_COUNT_SAMPLES), seed)
-    _, means = model.terms(draws)
+    means = model.expected_counts(draws)
     low, high = np.quantile(means, [0.025, 0.975]) * [1 - extension, 1 + extension]
     step = 1 + (high - low) // _MAX_COUNTS
     N = np.arange(max(int(low), 0), np.ceil(high) + 1, step).astype(int)
     poisson = np.exp(xlogy(N[:, None], means) - means - gammaln(N + 1)[:, None])
-    table = pd.DataFrame({"N": N, "mean": poisson.mean(axis=1), "sd": poisson.std(axis=1)})
-    for name, level in _COUNT_QUANTILES.items():
-        table[name] = np.quantile(poisson, level, axis=1)
-    return PosteriorCount(table, model.data.n_scored)
+    poisson.sort(axis=1)  # faster than leaving `np.quantile` to partition it
+    quantiles = np.quantile(poisson, list(_COUNT_QUANTILES.values()), axis=1)
+    columns = {"N": N, "mean": poisson.mean(axis=1), "sd": poisson.std(axis=1)}
+    columns |= zip(_COUNT_QUANTILES, quantiles, strict=True)
+    return PosteriorCount(pd.DataFrame(columns), model.data.n_scored)
 
 
 def _model_of_list(fit: PosteriorFit, input_list: ListLike) -> TemporalModel:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DRIFT_CHOICES = ("nan", "keep")
+_D5_95 = (0.05, 0.95)
 
 
 def _peak(series: np.ndarray) -> np.ndarray:
@@ -180,7 +181,7 @@ def component_measures(record: Record) -> dict[str, np.ndarray]:
     """Return each measure of `intensity_measures` for the rows of one record."""
     acc = record.acc
     dt = record.dt
-    durations = [significant_duration(row, dt) if row.any() else np.nan for row in acc]
+    durations = [np.ptp(husid_times(row**2, dt, _D5_95)) if row.any() else np.nan for row in acc]
     vel = record.vel
     drifting = drifts(acc, dt)
     return {
@@ -204,12 +205,14 @@ def intensity_measures(records: Record | Iterable[Record]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = []
+    drifting = []
     for record in [records] if isinstance(records, Record) else records:
-        measures = component_measures(record).values()
-        rows += [(record.name, *row) for row in zip(record.components, *measures, strict=True)]
+        measures = component_measures(record)
+        by_component = zip(record.components, *measures.values(), strict=True)
+        rows += [(record.name, *row) for row in by_component]
+        if np.isnan(measures["pgd_m"]).any() and record.name not in drifting:
+            drifting.append(record.name)
     columns = ["record", "component", "pga_mps2", "pgv_mps", "pgd_m", "arias_mps", "d5_95_s"]
-    table = pd.DataFrame(rows, columns=columns)
-    drifting = list(table.record[table.pgd_m.isna()].unique())
     if drifting:
         _warn_of_drift(listing(drifting), "PGD")
-    return table
+    return pd.DataFrame(rows, columns=columns)

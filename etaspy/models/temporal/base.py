@@ -20,6 +20,8 @@ from etaspy.models.temporal.simulation_parents import KnownParents
 
 # A subcritical cascade ends by itself; this limit only keeps its counts within 64 bits.
 _SUBCRITICAL_LIMIT = 1e11
+# This relative error is a thousandth of the Poisson scatter of a million events.
+_COUNT_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,11 @@ class TemporalModel(Model):
     def terms(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the sum of the log rate of listed events at the scored ones, and its integral."""
         return self.likelihood.terms(self.process(theta))
+
+    def expected_counts(self, theta: np.ndarray) -> np.ndarray:
+        """Return the integral of `terms`, which on its own needs fewer exponentials."""
+        rough = Likelihood(self.data, self.detection, self.own_events, _COUNT_TOLERANCE)
+        return rough.terms(self.process(theta))[1]
 
     def averages(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Average ``mu / lambda`` and the integral from T1 over `theta`, at the scored events.
