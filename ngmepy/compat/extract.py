@@ -7,6 +7,7 @@ from _fieldquake.checks import flag, one_of
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import Text
 from ngmepy.compat.intervals import Intervals
+from ngmepy.fit.named_list import NamedList
 from ngmepy.fit.results import FittedModel, check_fit
 from ngmepy.model.system import System
 from ngmepy.model.terms import LatentModel
@@ -22,6 +23,11 @@ class DataResult(pd.Series):
 
     _metadata = [*pd.Series._metadata, "fixed_effects"]  # noqa: RUF012 (pandas' way to add one)
     fixed_effects: pd.Series
+
+    @property
+    def beta(self) -> pd.Series:
+        """The other name that ngme2 has had for `fixed_effects`."""
+        return self.fixed_effects
 
 
 def _term(fit: FittedModel, name: str | int, replicate: int | str) -> LatentModel:
@@ -54,7 +60,7 @@ def ngme_result(
     replicate: int | str = 0,
     *,
     model: str | int | None = None,
-) -> LatentModel | pd.Series | dict[str, LatentModel | pd.Series]:
+) -> LatentModel | pd.Series | NamedList[LatentModel | pd.Series]:
     """Return one fitted term, or all of them in a dict.
 
     Parameters
@@ -75,7 +81,7 @@ def ngme_result(
     noise = fit.params.iloc[len(fit.feff) :].filter(regex=r"^noise\.")
     data = DataResult(pd.concat([fit.feff, noise.rename(lambda each: each.removeprefix("noise."))]))
     data.fixed_effects = fit.feff
-    everything = {"data": data, **fit.replicates[replicate].models}
+    everything = NamedList({**fit.replicates[replicate].models, "data": data})
     if wanted is None:
         return everything
     return everything[wanted] if wanted in everything else _term(fit, wanted, replicate)

@@ -10,6 +10,7 @@ from _fieldquake.checks import Seed, whole
 from _fieldquake.names import checked_keywords
 from _fieldquake.text import name_rows
 from ngmepy.assess.splits import k_folds
+from ngmepy.fit.named_list import NamedList
 from ngmepy.formula.r.tables import Data
 from ngmepy.model.columns import as_column, as_frame, as_levels
 from ngmepy.model.maps import as_map
@@ -22,7 +23,7 @@ def make_time_series_cv_index(
     test_length: int = 1,
     replicate: ArrayLike | None = None,
     gap: int = 0,
-) -> dict[str, list[np.ndarray]]:
+) -> NamedList[list[np.ndarray]]:
     """Split rows so that each test set follows its training set in time.
 
     A period is a distinct time, or else the rows of one label of `replicate`. Each split starts
@@ -68,16 +69,16 @@ def make_time_series_cv_index(
         return np.flatnonzero((period >= first) & (period < end))
 
     ends = range(least, len(earliest) - ahead + 1)
-    return {
-        "train": [rows(0 if train_length is None else end - least, end) for end in ends],
-        "test": [rows(end + gap, end + ahead) for end in ends],
-    }
+    return NamedList(
+        train=[rows(0 if train_length is None else end - least, end) for end in ends],
+        test=[rows(end + gap, end + ahead) for end in ends],
+    )
 
 
 @checked_keywords
 def create_paired_cv_splits(
     data: Data, loc_col: str | Sequence[str], group: str, k: int, seed: Seed = None
-) -> dict[str, list[np.ndarray]]:
+) -> NamedList[list[np.ndarray]]:
     """Make `k` random folds that keep the rows of each site together.
 
     Parameters
@@ -112,7 +113,7 @@ def create_paired_cv_splits(
         raise ValueError(f"{k} folds need more than {len(sites)} sites")
     folds = k_folds(sites, k, sites, np.random.default_rng(seed))
     held_out = [np.isin(site, fold.test) for fold in folds]
-    return {
-        "test_idx": [np.flatnonzero(mask) for mask in held_out],
-        "train_idx": [np.flatnonzero(~mask) for mask in held_out],
-    }
+    return NamedList(
+        test_idx=[np.flatnonzero(mask) for mask in held_out],
+        train_idx=[np.flatnonzero(~mask) for mask in held_out],
+    )

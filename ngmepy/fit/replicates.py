@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from _fieldquake.names import suggest
+from ngmepy.fit.named_list import NamedList
 from ngmepy.formula.r.values import label
 from ngmepy.model.model import Model
 from ngmepy.model.rows import Values
@@ -24,7 +25,7 @@ class Replicate:
     Y: np.ndarray
     X: pd.DataFrame
     feff: pd.Series
-    models: dict[str, LatentModel]
+    models: NamedList[LatentModel]
     noise: ngme_noise | None
     par_names: list[str]
 
@@ -62,7 +63,7 @@ class Replicates(Sequence[Replicate]):
         problem = self._model.problem
         position = self.position(index)
         rows = np.flatnonzero(problem.replicate == position)
-        models = {}
+        models: NamedList[LatentModel] = NamedList()
         for latent in self._model.latents:
             # A term with replicates of its own is shown whole.
             own = position if latent.term.replicate is None else None

@@ -1,5 +1,7 @@
 """Spellings from ngme2's scripts, each against the model that it stands for."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,26 @@ def test_each_transform_has_its_inverse(name):
 def test_max_edge_on_a_line_adds_no_nodes_and_says_so():
     with pytest.warns(ng.NgmeWarning, match="adds no nodes"):
         assert ng.fm_mesh_1d([0, 5], max_edge=[1, 10]).n == 2
+
+
+@pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
+def test_the_lists_of_a_fit_answer_to_positions_and_to_dollar():
+    fit = ng.ngme("y ~ x + f(t, model = 'ar1', name = 'w') + f(t %% 4, model = 'iid')", DATA)
+    models = fit.replicates[0].models
+    assert [models[0].name, models[-1].name] == list(models)
+    assert models.w.rho == pytest.approx(fit.params["w.rho"])
+    results = pickle.loads(pickle.dumps(ng.ngme_result(fit)))
+    assert results[0].rho == models.w.rho
+    assert results.data.beta.equals(fit.feff)
+    with pytest.raises(IndexError, match="from 0 to 1"):
+        models[2]
+    with pytest.raises(KeyError, match="did you mean 'w'"):
+        models["ww"]
+    with pytest.raises(AttributeError, match="did you mean 'data'"):
+        _ = results.dat
+
+
+def test_an_entry_that_is_set_as_an_attribute_is_replaced():
+    index = ng.make_time_series_cv_index(range(4))
+    index.test = index.test[1:]
+    assert np.concatenate(index["test"]).tolist() == [2, 3]
