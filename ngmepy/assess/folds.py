@@ -164,8 +164,10 @@ class Scorer:
 
 def concatenated(parts: Sequence[Scored]) -> Scored:
     """Return the scores of several sets of rows, one set after another."""
+    depth = max(len(part.scores) for part in parts)  # exact scores stand for every batch
+    scores = [np.broadcast_to(part.scores, (depth, *part.scores.shape[1:])) for part in parts]
     return Scored(
         np.concatenate([part.rows for part in parts]),
-        np.concatenate([part.scores for part in parts], axis=1),
+        np.concatenate(scores, axis=1),
         sorted({name for part in parts for name in part.lost}),
     )

@@ -54,6 +54,8 @@ def _average(tested: Tested, line: str) -> tuple[np.ndarray, np.ndarray]:
         weights /= totals[split]
     weights /= weights.sum()
     overall, *by_batch = weights @ tested.scored.scores[:, own, -len(SCORES) :]
+    if not by_batch:
+        return overall, np.zeros(len(SCORES))
     if len(by_batch) == 1:
         return overall, np.full(len(SCORES), np.nan)
     # Measured from the first batch, equal batches give exactly 0.

@@ -17,6 +17,7 @@ Metric = Callable[[dict[str, Any]], Any]
 class Scored(NamedTuple):
     """The `COLUMNS` of test `rows`, of shape (1 + batches, rows, 8): from all draws, then by batch.
 
+    Scores in closed form have no batches.
     `lost` names the fixed terms whose effect in some test row the training rows could not tell.
     """
 
@@ -62,9 +63,7 @@ class Target:
             exact = mixture_scores(
                 forecast.y, forecast.errors, forecast.variances, forecast.weights
             )
-            return Scored(
-                rows, np.broadcast_to(exact, (1 + self.sampling.batches, *exact.shape)), []
-            )
+            return Scored(rows, exact[None], [])
         chunks = in_chunks(forecast, self.sampling.batches * self.sampling.size)
         return Scored(rows, np.concatenate([self._apart(part, rng) for part in chunks], axis=1), [])
 
