@@ -97,7 +97,7 @@ class Cavities:
     def responses(self, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each response's error and variance, if B x is `target` plus noise."""
         point = self._point
-        scale = point.scale[point.system.data].copy()
+        scale = point.scale[point.system.data] / point.gain
         scale[point.system.measurement.pairs[1]] /= np.sqrt(1 - point.rho**2)
         precision = self._precision * self._spare
         pull = self._gathered(self._weight * self._residuals(target))

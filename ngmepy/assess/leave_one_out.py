@@ -168,7 +168,7 @@ def of_sampled(
     own = mixing.is_own[rows]
     if model.measurement.law is not None:
         shape = eta[system.mixing.group[rows[own]]]
-        scale = point.scale[rows[own], None]
+        scale = (point.scale[system.data] / point.gain)[at[own], None]
         skew = gamma[rows[own], None] / scale
         change = model.measurement.law.draw(np.tile(shape[:, None], means.shape[1]), rng)
         change -= used[own]

@@ -75,6 +75,8 @@ def _family(both: Model, old: Problem) -> Any:
         return old.family
     if old.family.corr_measurement:
         raise ValueError("data= is not available for correlated noise, whose pairs it cannot know")
+    if both.measurement.has_gain:
+        raise ValueError("data= is not available for a shared sigma that varies")
     noise = new_noise(both)
     bases: dict[str, Any] = {f"B_{role}": noise.basis(each) for role, each in noise.blocks.items()}
     return replace(old.family, V=None, **bases)

@@ -11,8 +11,8 @@ from ngmepy.parameters import Block
 def check_shared_sigma(model: Model, estimated: bool) -> None:
     """Allow a shared sigma where it only changes the units of the other parameters.
 
-    With one sigma, multiplying it into beta and the latent noises gives the usual model, with the
-    same maximum and the same predictions. That fails if one of them is known in sigma's units.
+    Multiplying sigma's geometric mean into beta and the latent noises leaves the maximum and the
+    predictions as they are. That fails if one of them is known in sigma's units.
     """
     if not getattr(model.problem.family, "shared_sigma", False):
         return
@@ -21,17 +21,20 @@ def check_shared_sigma(model: Model, estimated: bool) -> None:
         raise ValueError(
             f"shared_sigma is available only where it is a change of units, and here {obstacle}"
         )
+    unit = "noise.sigma"
+    if model.measurement.has_gain:
+        unit = 'the geometric mean of sigma. The mean of y is predict(type="expected")'
     warn(
         "with shared_sigma the estimates are still in the units of the response; for ngme2's, "
-        "divide the fixed effects, each mu and the terms' scales by noise.sigma",
+        f"divide the fixed effects, each mu and the terms' scales by {unit}",
         NgmeWarning,
     )
 
 
 def _obstacle(model: Model) -> str | None:
     sigma = model.measurement.blocks["sigma"]
-    if sigma.basis is not None:
-        return "sigma varies between the rows"
+    if model.measurement.has_gain and model.measurement.pairs.size:
+        return "it varies between rows whose errors are correlated"
     if model.problem.offset.any() or any(term.fix_W for term in model.problem.terms):
         return "an offset or a known field would be multiplied by it"
     for block in model.blocks:

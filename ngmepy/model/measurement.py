@@ -1,6 +1,7 @@
 """The measurement noise, whose rows may be correlated in pairs."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from _fieldquake.text import name_rows
 from ngmepy.model.rows import NoiseRows, Values, renumbered
 from ngmepy.noise.families import ngme_noise
+from ngmepy.parameters import Block
 
 
 def _pairs(labels: np.ndarray, replicate: np.ndarray) -> np.ndarray:
@@ -33,7 +35,11 @@ def _pairs(labels: np.ndarray, replicate: np.ndarray) -> np.ndarray:
 
 @dataclass(eq=False)
 class Measurement(NoiseRows):
-    """Noise with h = 1. The rows ``pairs[0]`` and ``pairs[1]`` are correlated and share their v."""
+    """Noise with h = 1. The rows ``pairs[0]`` and ``pairs[1]`` are correlated and share their v.
+
+    A shared sigma that varies is split into its geometric mean, which is the sigma of this noise,
+    and each row's `gain`. Then y = gain (X beta + A W + noise).
+    """
 
     pairs: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
 
@@ -68,6 +74,30 @@ class Measurement(NoiseRows):
             pairs=pairs[:, both_taken],
             subset=rows if self.subset is None else self.subset[rows],
         )
+
+    @property
+    def has_gain(self) -> bool:
+        """Whether sigma is shared and varies between the rows."""
+        return self.noise.shared_sigma and self.blocks["sigma"].basis is not None
+
+    def basis(self, block: Block) -> np.ndarray | None:
+        """Return the basis of `block` on these rows, less any part that belongs to the gain."""
+        if block.basis is None or not self.has_gain or block is not self.blocks["sigma"]:
+            return super().basis(block)
+        return np.broadcast_to(block.basis.mean(axis=0), (len(self.h), len(block)))
+
+    @cached_property
+    def gain_basis(self) -> np.ndarray:
+        """The matrix from sigma's parameters to the logarithm of each row's gain."""
+        sigma = self.blocks["sigma"]
+        assert sigma.basis is not None
+        return super().basis(sigma) - sigma.basis.mean(axis=0)
+
+    def gain(self, values: Values) -> np.ndarray | float:
+        """Return the factor of each row's predictor and noise, which is 1 unless `has_gain`."""
+        if not self.has_gain:
+            return 1.0
+        return np.exp(self.gain_basis @ values[self.blocks["sigma"]])
 
     def moments(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's mean and, where V is known, its variance."""

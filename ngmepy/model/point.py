@@ -59,6 +59,8 @@ class Point:
         The log-determinant of the map from (x, y) to B x - d.
     h, scale : ndarray
         For each row, h and the factor 1 / (sigma sqrt(h)).
+    gain : ndarray or float
+        What each response is divided by; see `Measurement`.
     rho : float
         The correlation within a pair of measurements.
     """
@@ -72,12 +74,13 @@ class Point:
         self.h = np.ones(n_rows)
         self.scale = np.ones(n_rows)
         self.rho = system.measurement.correlation(self.values)
+        self.gain = system.measurement.gain(self.values)
         self._root = np.sqrt(1 - self.rho**2)
         self._normal_part = np.zeros(n_rows)  # the part of the nugget that is sigma_normal's
 
         B = self._entries()
         d = np.zeros(n_rows)
-        d[system.data] = system.X @ self.values[model.beta] - system.y
+        d[system.data] = system.X @ self.values[model.beta] - system.y / self.gain
         d[model.n_rows - model.n_levels : model.n_rows] = system.level_targets
         d[system.pins] = system.pinned
         gamma, nugget, eta = self._apply_noises(d)
@@ -164,6 +167,7 @@ class Point:
         if system.n_silent:
             total += system.n_silent * np.log(self.scale[system.data.start] / np.sqrt(2 * np.pi))
         total -= system.pair_rows.shape[1] * np.log(self._root)
+        total -= np.log(self.gain).sum()
         for latent in model.latents:
             total += latent.structure.logdet(self.theta[model.operator_span(latent)])
         return float(total)
@@ -209,6 +213,9 @@ class Point:
         by_log_h = self._add_noise_scores(score, adjoint, by_scaled, jacobian)
         if system.n_silent:
             score[model.at[system.measurement.blocks["sigma"]]] -= jacobian * system.n_silent
+        if system.measurement.has_gain:
+            at = model.at[system.measurement.blocks["sigma"]]
+            score[at] += self._gain_score(by_scaled, jacobian)
         by_entry = by_scaled.B * self._entry_scale
         self._add_operator_scores(score, by_entry, by_log_h, jacobian)
         self._add_lift_scores(score, by_entry)
@@ -225,6 +232,12 @@ class Point:
         ):
             total += gradient[second] @ (self.rho * values[second] - self._root * values[first])
         return total / 2
+
+    def _gain_score(self, by_scaled: _Scaled, jacobian: float) -> np.ndarray:
+        """Return the gradient in sigma's parameters that comes through y / gain."""
+        system = self.system
+        by_d = by_scaled.d[system.data] * self.scale[system.data]
+        return (by_d * system.y / self.gain - jacobian) @ system.measurement.gain_basis
 
     def _add_noise_scores(
         self, score: np.ndarray, adjoint: State, by_scaled: _Scaled, jacobian: float

@@ -99,7 +99,8 @@ class ngme_noise:
         With `by_group`, the labels that the columns of the bases stand for; `ngme` fills it in.
     shared_sigma : bool
         ngme2's y = sigma (X beta + A W + unit noise). With one sigma this is the usual model in
-        other units, and `ngme` fits it so; any other use is an error.
+        other units. One that varies also scales the mean, which ``predict(type="expected")`` gives.
+        `ngme` reports the other estimates times sigma's geometric mean, so none can be held.
 
     References
     ----------

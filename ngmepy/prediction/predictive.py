@@ -1,6 +1,7 @@
 """The law of linear predictors and of responses, given some of the data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -110,6 +111,8 @@ class Predictive:
         row is then predicted from it.
     outcome : ResponseRows or Mean, optional
         What each draw of `linear` is turned into: a response of a family, or its mean.
+    gains : Measurement, optional
+        The noise whose gains multiply the rows, if it has any; by default `noise`.
     """
 
     def __init__(
@@ -121,7 +124,11 @@ class Predictive:
         noise: Measurement | None = None,
         rows: np.ndarray | None = None,
         outcome: Outcome | None = None,
+        gains: Measurement | None = None,
     ) -> None:
+        self._gains = (gains or noise) if model.measurement.has_gain else None
+        if self._gains is not None:  # the delta method here follows only the fields and beta
+            posterior = replace(posterior, linear_below=0.0)
         self.model = model
         self.posterior = posterior
         self.observed = observed
@@ -146,7 +153,7 @@ class Predictive:
 
     def under(self, posterior: Posterior) -> "Predictive":
         """Return the same law with another `posterior` of the parameters."""
-        arguments = self._linear, self.observed, self.noise, self._rows, self.outcome
+        arguments = self._linear, self.observed, self.noise, self._rows, self.outcome, self._gains
         return Predictive(self.model, posterior, *arguments)
 
     @property
@@ -163,8 +170,8 @@ class Predictive:
     def known_value(self) -> np.ndarray | None:
         """Return the value of each row if nothing in it is random, and otherwise None."""
         offset, X, A = self._linear
-        is_random = A.nnz or self.noise or self.outcome or not self.posterior.is_known
-        if self.size and is_random:
+        is_random = A.nnz or self.noise or self.outcome or self._gains
+        if self.size and (is_random or not self.posterior.is_known):
             return None
         return offset + X @ self.posterior.nodes()[0, self.model.at[self.model.beta]]
 
@@ -177,6 +184,11 @@ class Predictive:
     def is_normal(self) -> bool:
         """Whether `mixture` is the law of what `draws` yields."""
         return self.has_mixture and self.outcome is None
+
+    def gain(self, theta: np.ndarray) -> np.ndarray:
+        """Return what multiplies each row; see `Measurement`."""
+        found = 1.0 if self._gains is None else self._gains.gain(self.model.values(theta))
+        return np.broadcast_to(found, self.size)
 
     def _at(self, theta: np.ndarray) -> _AtTheta:
         """Regress each paired row's error on its partner's, which is y less a linear predictor.
@@ -242,6 +254,9 @@ class Predictive:
                     noise_mean, noise_variance = self.noise.moments(self.model.values(theta))
                     means[k] += kept * noise_mean + skew * (self.noise.V - 1)
                     variances[k] += kept**2 * noise_variance
+                if self._gains is not None:
+                    means[k] *= self.gain(theta)
+                    variances[k] *= self.gain(theta) ** 2
         return NormalMixture(means, variances)
 
     @cached_property
@@ -307,6 +322,12 @@ class Predictive:
                 self._draw_rows(pieces[k if is_paired else 0], run, rows, noise, ceiling, rng)
                 for k, run in enumerate(runs)
             ]
+            if self._gains is not None:
+                gains = (self.gain(run.theta)[rows] for run in runs)
+                parts = [
+                    (gain * mean, gain[:, None] * draws)
+                    for gain, (mean, draws) in zip(gains, parts, strict=True)
+                ]
             means, draws = zip(*parts, strict=True)
             yield np.average(means, axis=0, weights=[run.n for run in runs]), np.hstack(draws)
 

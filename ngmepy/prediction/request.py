@@ -15,6 +15,7 @@ from ngmepy.inference.uncertainty.posterior import Posterior, wald_posterior
 from ngmepy.model.columns import ColumnLike, as_column, as_frame
 from ngmepy.model.curves import curves
 from ngmepy.model.latent import Latent
+from ngmepy.model.measurement import Measurement
 from ngmepy.model.model import Model
 from ngmepy.prediction.means import Mean, Outcome
 from ngmepy.prediction.newdata import Labels, Map, extend, new_noise
@@ -86,11 +87,17 @@ class Request:
         linear = self._with_offset(model, Linear.of(model, rows, only, fixed), fixed)
         if not fixed:
             linear = _with_straight_parts(model, linear, rows, only)
-        noise = None
-        if scale_of(self.type) == "response" and model.response is None:
-            noise = new_noise(model) if self.has_new_rows else model.measurement
+        scale = scale_of(self.type)
+        noise = self._noise(model) if scale == "response" and model.response is None else None
+        gains = self._noise(model) if scale != "lp" and model.measurement.has_gain else None
+        if gains is not None and self.wald:
+            raise ValueError("wald is not available for a shared sigma that varies; leave it out")
         outcome = self._outcome(model, rows)
-        return Predictive(model, self._posterior(fit), linear, observed, noise, rows, outcome)
+        posterior = self._posterior(fit)
+        return Predictive(model, posterior, linear, observed, noise, rows, outcome, gains)
+
+    def _noise(self, model: Model) -> Measurement:
+        return new_noise(model) if self.has_new_rows else model.measurement
 
     def _terms(self, fit: FittedModel) -> tuple[list[str], bool]:
         """Return the terms that `type` asks for, and whether it asks for the fixed effects."""

@@ -87,6 +87,7 @@ def _simulate_fit(
             y = draw(model.response if m_noise else Mean(model.response.family), y, values, rng)
         elif m_noise:
             y += noise.draw(values, noise.h, run.n, rng)[0]
+        y *= np.reshape(noise.gain(values), (-1, 1))
         parts.append(y)
     return shuffled(parts, rng)
 

@@ -41,8 +41,9 @@ def of_normal(law: Predictive, G: sparse.csr_array, alpha: float) -> Sums:
     variances = []
     with single_threaded_blas():
         for node in law.laws():
-            means.append(G @ (node.linear.offset + node.targets.value(node.law.mean)))
-            variances.append(_linear_variance(law, node, G))
+            weights = G @ sparse.diags_array(law.gain(node.theta))
+            means.append(weights @ (node.linear.offset + node.targets.value(node.law.mean)))
+            variances.append(_linear_variance(law, node, weights))
     found = NormalMixture(np.array(means), np.array(variances))
     return Sums(found.mean, found.sd, found.quantile(alpha / 2), found.quantile(1 - alpha / 2))
 

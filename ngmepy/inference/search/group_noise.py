@@ -80,7 +80,9 @@ def _kurtosis(system: System, theta: np.ndarray, codes: np.ndarray) -> float:
 def _with_own_sds(model: Model, indicators: np.ndarray) -> Model:
     """Return the model with a measurement sd for each group."""
     basis = indicators.astype(float)
-    family = replace(model.measurement.noise, sigma=None, theta_sigma=None, B_sigma=basis)
+    family = replace(
+        model.measurement.noise, sigma=None, theta_sigma=None, B_sigma=basis, shared_sigma=False
+    )
     return Model(replace(model.problem, family=family))
 
 

@@ -84,8 +84,8 @@ class Posterior:
         For the way in which wide axes depend on each other.
     reported : callable, optional
         Builds the surface on which bivariate terms are written as the fit reports them.
-    linearised : bool
-        Whether the delta method is to serve on every axis, however wide.
+    linear_below : float
+        The standard error, in large steps, of the axes on which the delta method is to serve.
     """
 
     theta: Callable[[np.ndarray], np.ndarray]
@@ -96,7 +96,7 @@ class Posterior:
     top: Top | None = None
     correction: _Correction | None = None
     reported: Callable[[], Surface] | None = None
-    linearised: bool = False
+    linear_below: float = LINEAR
 
     @classmethod
     def at(cls, theta: np.ndarray, flat_effects: bool = False) -> "Posterior":
@@ -136,7 +136,7 @@ class Posterior:
     @property
     def _has_nodes(self) -> np.ndarray:
         """A mask of the axes on which the delta method fails."""
-        return _errors(self.axes) >= (np.inf if self.linearised else LINEAR)
+        return _errors(self.axes) >= self.linear_below
 
     def nodes(self) -> np.ndarray:
         """Return in rows equally likely parameters, along the axes where the delta method fails."""
@@ -196,7 +196,7 @@ def _uncertain(model: Model, estimate: Estimate) -> np.ndarray:
 def wald_posterior(model: Model, estimate: Estimate) -> Posterior:
     """Return the normal law with the estimate's covariance, all of it left to the delta method."""
     axes = _wald_axes(estimate, _uncertain(model, estimate))
-    return Posterior(np.array, estimate.theta, axes, flat_effects=False, linearised=True)
+    return Posterior(np.array, estimate.theta, axes, flat_effects=False, linear_below=np.inf)
 
 
 def trace_posterior(model: Model, estimate: Estimate, seed: int, kind: SurfaceType) -> Posterior:
