@@ -9,6 +9,38 @@ SMALL_RIDGE = 1e-14
 
 LARGE_RIDGE = 100 * SMALL_RIDGE
 
+CLEARLY_FULL = 1e-8
+"""An eigenvalue of M'M, with columns of length one, that is far above its rounding error."""
+
+_SAFE_SQUARE = 1e200  # far enough from overflow that no product of two columns loses digits
+_DENSE_SHARE = 0.1  # of entries that are not zero, above which BLAS beats a sparse product
+_FEW_COLUMNS = 50  # their eigenvalues take less time than setting up a sparse factorisation
+
+
+def cross_products(matrix: sparse.sparray) -> np.ndarray | sparse.sparray:
+    """Return M'M, which is dense if M nearly is. It may overflow; see `are_safe`."""
+    is_dense = matrix.nnz > _DENSE_SHARE * matrix.shape[0] * matrix.shape[1]
+    factor = (matrix.toarray() if is_dense else matrix).astype(float, copy=False)
+    with np.errstate(all="ignore"):
+        return factor.T @ factor
+
+
+def are_safe(squares: np.ndarray) -> bool:
+    """Return whether columns with these squared lengths have `cross_products` to all digits."""
+    return bool(((squares > 1 / _SAFE_SQUARE) & (squares < _SAFE_SQUARE)).all())
+
+
+def is_plainly_full_rank(matrix: sparse.sparray) -> bool:
+    """Return whether `matrix` has few columns that are far from dependent, which is quickly seen."""
+    if matrix.shape[1] > _FEW_COLUMNS:
+        return False
+    products = cross_products(matrix)
+    gram = products if isinstance(products, np.ndarray) else products.toarray()
+    if not are_safe(gram.diagonal()):
+        return False
+    lengths = np.sqrt(gram.diagonal())
+    return bool((np.linalg.eigvalsh(gram / np.outer(lengths, lengths)) > CLEARLY_FULL).all())
+
 
 def column_lengths(matrix: sparse.sparray) -> np.ndarray:
     """Return the Euclidean length of each column, or 1 for a column of zeros."""
@@ -39,8 +71,8 @@ def dependent_columns(matrix: sparse.sparray) -> np.ndarray:
     [False, False, True, True]
     """
     n = matrix.shape[1]
-    if n == 0:
-        return np.zeros(0, bool)
+    if is_plainly_full_rank(matrix):
+        return np.zeros(n, bool)
     unit = matrix @ sparse.diags_array(1 / column_lengths(matrix))
     gram = unit.T @ unit
 

@@ -14,16 +14,14 @@ from scipy import sparse
 from _fieldquake.text import listing
 from ngmepy.formula.errors import MAX_CELLS, FormulaError, check_size
 from ngmepy.linalg import Cholesky
+from ngmepy.linalg.rank import CLEARLY_FULL, are_safe, cross_products, is_plainly_full_rank
 
 _DEPENDENT = 1e-10  # |X v| for a unit vector v, below which only rounding keeps it from zero
-_CLEARLY_FULL = 1e-8  # an eigenvalue of X'X that is far above the rounding error of X'X
-_SHIFT = _CLEARLY_FULL / 100  # added to X'X for inverse iteration
+_SHIFT = CLEARLY_FULL / 100  # added to X'X for inverse iteration
 _ITERATIONS = 5  # each shrinks a clear direction a hundredfold, against a null direction
 _FIRST_DIRECTIONS = 16  # searched at once; more only if all of them turn out doubtful
 _NEGLIGIBLE_WEIGHT = 1e-8  # of the largest weight in a dependency
 _MOST_FAULTS = 3  # each takes a search of its own
-_SAFE_SQUARE = 1e200  # far enough from overflow that no product of two columns loses digits
-_DENSE_SHARE = 0.1  # of entries that are not zero, above which BLAS beats a sparse product
 
 
 def check_full_rank(X: sparse.csr_array, names: Sequence[str]) -> None:
@@ -42,21 +40,15 @@ def check_full_rank(X: sparse.csr_array, names: Sequence[str]) -> None:
             f"the design matrix is not of full rank: it has {n_columns} columns "
             f"({listing(names)}) but only {n_rows} rows"
         )
+    if is_plainly_full_rank(X):
+        return
     if not np.isfinite(X.data).all():
         bad = [names[at] for at in np.unique(X.indices[~np.isfinite(X.data)])]
         raise FormulaError(f"the design matrix has missing or infinite values in {listing(bad)}")
-    if n_columns == 0:
-        return
     columns = _UnitColumns(X)
     if columns.null_vector(np.arange(n_columns)) is not None:
         faults = "; ".join(_dependencies(columns, names))
         raise FormulaError(f"the design matrix is not of full rank: {faults}")
-
-
-def _gram(X: sparse.csr_array) -> sparse.coo_array:
-    is_dense = X.nnz > _DENSE_SHARE * X.shape[0] * X.shape[1]
-    factor = X.toarray() if is_dense else X
-    return sparse.coo_array(factor.T @ factor, dtype=float)
 
 
 def _over_largest_entries(X: sparse.csr_array) -> sparse.csr_array:
@@ -71,11 +63,10 @@ class _UnitColumns:
     """A matrix whose columns are taken to have length one, unless they are zero."""
 
     def __init__(self, X: sparse.csr_array) -> None:
-        with np.errstate(all="ignore"):
-            gram = _gram(X)
-        if not ((gram.diagonal() > 1 / _SAFE_SQUARE) & (gram.diagonal() < _SAFE_SQUARE)).all():
+        gram = sparse.coo_array(cross_products(X))
+        if not are_safe(gram.diagonal()):
             X = _over_largest_entries(X)
-            gram = _gram(X)
+            gram = sparse.coo_array(cross_products(X))
         self._X = X
         self.is_zero = gram.diagonal() == 0
         self._lengths = np.sqrt(gram.diagonal() + self.is_zero)
@@ -86,7 +77,7 @@ class _UnitColumns:
         """Return weights that sum the `chosen` columns to zero, or None if there are none."""
         everything = len(chosen) == len(self._lengths)
         gram = _ShiftedCholesky(self._gram if everything else self._gram[chosen][:, chosen])
-        if gram.factorize(-_CLEARLY_FULL):
+        if gram.factorize(-CLEARLY_FULL):
             return None
         X = self._X[:, chosen] @ sparse.diags_array(1 / self._lengths[chosen])
         gram.factorize(_SHIFT)
@@ -98,7 +89,7 @@ class _UnitColumns:
             if lengths[-1] < _DEPENDENT:
                 return directions @ combinations[-1]
             # A clear direction among the weakest shows that no doubtful one was left out.
-            if lengths[0] ** 2 > _CLEARLY_FULL or n_directions >= len(chosen):
+            if lengths[0] ** 2 > CLEARLY_FULL or n_directions >= len(chosen):
                 return None
             n_directions *= 4
 

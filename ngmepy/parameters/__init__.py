@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import scipy  # its parts load on first use
 from numpy.typing import ArrayLike
-from scipy.optimize import least_squares
 
 from _fieldquake.checks import numbers
 from ngmepy.errors import SizeError
@@ -65,7 +65,8 @@ def invert(link: Function, natural: np.ndarray, guess: np.ndarray) -> np.ndarray
     def misfit(theta: np.ndarray) -> np.ndarray:
         return (link(theta) - natural) / units
 
-    return least_squares(misfit, guess, "cs", x_scale="jac", gtol=_SAME, xtol=_SAME, ftol=_SAME).x
+    tolerances = {"gtol": _SAME, "xtol": _SAME, "ftol": _SAME}
+    return scipy.optimize.least_squares(misfit, guess, "cs", x_scale="jac", **tolerances).x
 
 
 def correlation(theta: np.ndarray) -> np.ndarray:

@@ -145,10 +145,11 @@ class Guesses:
         rows: dict[int | None, np.ndarray] = {None: reached}
         for k, name in enumerate(structure.field_names):
             rows[k] = reached & (np.asarray(latent.term.group)[self.model.observed] == name)
+        sds = np.sqrt(np.einsum("ij,ij->i", field, field) / draws)
         factors: dict[int | None, float] = {None: rms(self.residuals)}
         for which, mask in rows.items():
-            if rms(field[mask]) and rms(self.residuals[mask]):
-                factors[which] = rms(self.residuals[mask]) / rms(field[mask])
+            if rms(sds[mask]) and rms(self.residuals[mask]):
+                factors[which] = rms(self.residuals[mask]) / rms(sds[mask])
         self._factors[key] = factors
         return factors
 
