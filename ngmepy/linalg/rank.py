@@ -31,7 +31,7 @@ def are_safe(squares: np.ndarray) -> bool:
 
 
 def is_plainly_full_rank(matrix: sparse.sparray) -> bool:
-    """Return whether `matrix` has few columns that are far from dependent, which is quickly seen."""
+    """Return whether `matrix` has few columns, far from dependent, which is quickly seen."""
     if matrix.shape[1] > _FEW_COLUMNS:
         return False
     products = cross_products(matrix)
