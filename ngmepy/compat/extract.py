@@ -81,7 +81,8 @@ def ngme_result(
     noise = fit.params.iloc[len(fit.feff) :].filter(regex=r"^noise\.")
     data = DataResult(pd.concat([fit.feff, noise.rename(lambda each: each.removeprefix("noise."))]))
     data.fixed_effects = fit.feff
-    everything = NamedList({**fit.replicates[replicate].models, "data": data})
+    everything: NamedList[LatentModel | pd.Series] = NamedList(fit.replicates[replicate].models)
+    everything.setdefault("data", data)  # a term may have that name
     if wanted is None:
         return everything
     return everything[wanted] if wanted in everything else _term(fit, wanted, replicate)

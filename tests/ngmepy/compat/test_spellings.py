@@ -79,6 +79,15 @@ def test_the_lists_of_a_fit_answer_to_positions_and_to_dollar():
         models["ww"]
     with pytest.raises(AttributeError, match="did you mean 'data'"):
         _ = results.dat
+    with pytest.raises(KeyError, match="no entry None"):
+        models[None]
+    assert "w" in dir(models)
+
+
+@pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
+def test_a_term_named_data_is_not_hidden():
+    fit = ng.ngme("y ~ f(t, model = 'ar1', name = 'data')", DATA)
+    assert ng.ngme_result(fit, "data").rho == pytest.approx(fit.params["data.rho"])
 
 
 def test_an_entry_that_is_set_as_an_attribute_is_replaced():
