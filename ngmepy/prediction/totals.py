@@ -16,7 +16,7 @@ from ngmepy.fit.hurdle import AnyFit, check_any_fit
 from ngmepy.inference.uncertainty.posterior import Posterior
 from ngmepy.model.columns import ColumnLike, as_column, as_frame
 from ngmepy.prediction.draws import check_draws
-from ngmepy.prediction.means import mean_moments
+from ngmepy.prediction.means import LOG, mean_moments
 from ngmepy.prediction.newdata import Labels, Map
 from ngmepy.prediction.predictive import Predictive, product
 from ngmepy.prediction.request import Request
@@ -26,6 +26,7 @@ By: TypeAlias = Any
 """Names of columns, a label for each row, or a dict of values at which to repeat all the rows."""
 
 _BURN_IN = 100  # as for a prediction
+_MOST_ERRORS = 4  # a true mean is hardly ever this many Monte Carlo errors above its draws' mean
 _TINY = np.finfo(float).tiny  # keeps the logarithm finite where all the weights are 0
 
 
@@ -54,7 +55,8 @@ def total(
     error and the interval come from joint draws, which include that of the parameters. Under a log
     link, a draw of the covariates' effect in a cell is at most three times the greater of its
     estimate there and its highest value in the data, so that an extrapolated curve cannot rule the
-    sum. A Gaussian fit needs neither a correction nor draws.
+    sum. The corrected mean does not pass that of those draws by more than chance. A Gaussian fit
+    needs neither a correction nor draws.
 
     Parameters
     ----------
@@ -70,8 +72,9 @@ def total(
         One less the level of the interval.
     bias_correct : bool or "full"
         True corrects to second order, as sdmTMB does (Thorson and Kristensen 2016, Fisheries
-        Research 175), and False not at all. "full" gives the posterior mean, which is the sum of
-        ``predict(type="expected")``. Non-Gaussian fields have no mode, and always get that.
+        Research 175), and False not at all. "full" gives the posterior mean, which within that
+        bound is the sum of ``predict(type="expected")``. Non-Gaussian fields have no mode, and
+        always get that.
     offset, map, group, replicate
         As for `predict`. Give ``offset=0`` if the formula's offset is the effort of a sample.
     conditional, wald : bool
@@ -190,7 +193,12 @@ def _of_means(
     factors = [law.draws(n_draws, _BURN_IN, rng, to_sum=True) for law in laws]
     chunks = product(factors, n_draws, rng)
     mean_of_draws, draws = summed(chunks, G, n_draws)
-    mean = mean if has_mode else mean_of_draws
+    if not has_mode:
+        mean = mean_of_draws
+    elif bias_correct and any(law.link is LOG for law in laws):
+        # The correction grows with the variance of a curve, which only the draws keep in bounds.
+        error = draws.std(axis=1) / np.sqrt(n_draws)
+        mean = np.minimum(mean, draws.mean(axis=1) + _MOST_ERRORS * error)
     levels = [alpha / 2, 1 - alpha / 2, *ndtr([-1, 1])]
     lower, upper, *one_sd = np.quantile(draws, levels, axis=1, method="weibull")
     # The draws are skewed, and a few would rule a standard deviation.

@@ -8,7 +8,7 @@ from scipy import stats
 
 import ngmepy as ng
 from tests.ngmepy.prediction.test_responses import SERIES, survey
-from tests.ngmepy.response_coverage import shelf_index
+from tests.ngmepy.response_coverage import HABITATS, shelf_index
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
 
@@ -123,3 +123,16 @@ def test_a_trend_that_the_data_establish_is_extrapolated_in_full():
     found = ng.ngme("y ~ x", data, "poisson").total({"x": [3.0]}, sampling_size=4000).iloc[0]
     exact = smf.poisson("y ~ x", pd.DataFrame(data)).fit(disp=False).t_test([1, 3]).conf_int()
     np.testing.assert_allclose([found.lower, found.upper], np.exp(exact[0]), rtol=0.03)
+
+
+@pytest.mark.parametrize("habitat", ["cliff", "cup"])
+def test_the_mean_stays_in_the_interval_far_beyond_the_data(habitat):
+    for seed in range(100, 112):
+        rng = np.random.default_rng(seed)
+        depth = rng.uniform(-2, 2, 150)
+        root = np.exp(HABITATS[habitat](depth) / 2)
+        hauls = {"depth": depth, "y": rng.gamma(rng.poisson(root), root)}
+        fit = ng.ngme("y ~ s(depth)", hauls, "tweedie")
+        for kind in True, "full":
+            found = fit.total({"depth": np.linspace(-6, 6, 40)}, bias_correct=kind).iloc[0]
+            assert found.lower < found["mean"] < found.upper
