@@ -16,7 +16,14 @@ from ngmepy.model.dates import as_dates, as_days, time_kind
 from ngmepy.model.latent import Latent
 from ngmepy.operators.domain import Domain
 from ngmepy.plots.style import ALPHA, BLUE, in_given_order
-from ngmepy.prediction.effects import at_nodes, effect_table, first_factor, has_levels, node_labels
+from ngmepy.prediction.effects import (
+    at_nodes,
+    effect_table,
+    first_factor,
+    has_levels,
+    node_labels,
+    shape_table,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +32,7 @@ Time: TypeAlias = float | str | datetime.date | np.datetime64 | pd.Period | None
 """A node of a product's first factor: a date if its map held dates, and otherwise a number."""
 
 _MOST_LABELS = 60  # more levels are shown without their names
+_NARROWER = 2.0  # a field is shown without its level if that divides its sd by as much
 _MARGIN = 0.05  # around the sites, as a share of their extent
 _MAP_WIDTH = 3.8  # inches, as are the next two
 _MAP_HEIGHTS = 1.5, 5.0
@@ -34,12 +42,13 @@ _TITLE_HEIGHT = 0.7
 class _View(NamedTuple):
     """The `nodes` of a term to show, their coordinates `loc`, and those of the nodes with data.
 
-    For a product, `when` names the time that is shown.
+    `has_data` is a mask of the `nodes`. For a product, `when` names the time that is shown.
     """
 
     nodes: np.ndarray
     loc: np.ndarray
     sites: np.ndarray
+    has_data: np.ndarray
     when: str = ""
 
 
@@ -64,11 +73,39 @@ def field_plot(
     fields = [f"{field}{view.when}" for field in fields]
     if has_levels(latent):
         return _levels(node_labels(fit, latent)[view.nodes], fields[0], found)
+    if not conditional:
+        shape = _without_level(fit, linear.A, view.has_data.reshape(len(fields), -1), found, rng)
+        if shape is not None:
+            found = shape
+            fields = [f"{field}, less its average" for field in fields]
     if view.loc.ndim == 1:
         return _band(view.loc, fields, found)
     mesh = _mesh(latent, position)
     assert isinstance(mesh, Mesh2D)
     return _maps(mesh, view.sites, fields, found)
+
+
+def _without_level(
+    fit: FittedModel,
+    A: sparse.csr_array,
+    has_data: np.ndarray,
+    found: pd.DataFrame,
+    rng: np.random.Generator,
+) -> pd.DataFrame | None:
+    """Return each field less its average at the data, if the doubt about that hides its shape.
+
+    A field with a long range can trade any level with the intercept. `has_data` has a row for each.
+    """
+    if not has_data.any(axis=1).all():
+        return None
+    means = found["mean"].to_numpy().reshape(has_data.shape)
+    sds = found["sd"].to_numpy().reshape(has_data.shape)
+    is_hidden = sds.min(axis=1) > means.std(axis=1, where=has_data)
+    if not is_hidden.any():
+        return None
+    averages = sparse.block_diag([own[None] / own.sum() for own in has_data])
+    shape = shape_table(fit, A, sparse.csr_array(averages), ALPHA, rng)
+    return shape if (found.sd > _NARROWER * shape.sd)[has_data.ravel()].mean() > 1 / 2 else None
 
 
 def _values_of_splines(mesh: Mesh, coefficients: sparse.csr_array) -> sparse.csr_array:
@@ -86,7 +123,9 @@ def _view(fit: FittedModel, latent: Latent, replicate: int | str, time: Time) ->
     if not domain.factors:
         if time is not None:
             raise ValueError("time is for a product model")
-        return _View(nodes, _coordinates(latent, nodes, 0), domain.loc[with_data])
+        return _View(
+            nodes, _coordinates(latent, nodes, 0), domain.loc[with_data], np.isin(nodes, with_data)
+        )
     times = _coordinates(latent, nodes, 0)
     counts = domain.loc[nodes, 0]
     is_count = isinstance(time, int | float) and time in counts and time not in times.tolist()
@@ -94,8 +133,9 @@ def _view(fit: FittedModel, latent: Latent, replicate: int | str, time: Time) ->
     nodes = nodes[chosen]
     shown = times[chosen][0]
     when = np.datetime_as_string(shown, "auto") if time_kind(times) else label(shown)
+    sites = domain.loc[with_data, 1:].squeeze()
     return _View(
-        nodes, _coordinates(latent, nodes, 1), domain.loc[with_data, 1:].squeeze(), f" at {when}"
+        nodes, _coordinates(latent, nodes, 1), sites, np.isin(nodes, with_data), f" at {when}"
     )
 
 

@@ -260,7 +260,8 @@ def plot_field(
     ggplot or Figure
         On a line, the mean with a 95% band. In the plane, matplotlib maps of the mean and the
         standard deviation, cut to the sites with a margin. Levels and regions each get an
-        interval, and a smooth gets `plot_smooth`.
+        interval, and a smooth gets `plot_smooth`. Where the doubt about a field's level would hide
+        its shape, the field is shown less its average at the data, and the title says so.
     """
     latent = check_fit(fit).latent(name)
     if isinstance(latent.term.model, smooth) and time is None:

@@ -11,8 +11,8 @@ from ngmepy.model.latent import Latent
 from ngmepy.operators import iid
 from ngmepy.operators.base import as_operator
 from ngmepy.operators.grouped import grouped
-from ngmepy.prediction.predictive import Linear, Predictive
-from ngmepy.prediction.summaries import summarise_draws, summarise_mixture
+from ngmepy.prediction.predictive import Chunks, Linear, Predictive
+from ngmepy.prediction.summaries import Prediction, summarise_draws, summarise_mixture
 
 _DRAWS = 500  # they place the limits of a 95% interval to an eighth of a standard deviation
 _BURN_IN = 100
@@ -28,6 +28,40 @@ def effect_table(
         found = summarise_mixture(law.mixture(at_mode=conditional), levels)
     else:
         found = summarise_draws(law.draws(_DRAWS, _BURN_IN, rng), levels, keep=False)
+    return _table(found)
+
+
+def shape_table(
+    fit: FittedModel,
+    A: sparse.csr_array,
+    averages: sparse.csr_array,
+    alpha: float,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Return the `effect_table` of A W less the level of its field, from joint draws.
+
+    A holds the fields one after another, and each row of `averages` @ A W is the level of one.
+    """
+    n_fields, n = averages.shape
+    linear = Linear.of_fields(fit.model, sparse.vstack([averages @ A, A], "csr"))
+    law = Predictive(fit.model, fit.uncertainty(False), linear, fit.model.observed)
+    field = np.append(np.arange(n_fields), np.arange(n) // (n // n_fields))
+
+    def centred() -> Chunks:
+        first = 0
+        for means, draws in law.draws(_DRAWS, _BURN_IN, rng):
+            if first == 0:
+                mean_levels = means[:n_fields]
+                levels = draws[:n_fields]
+            own = field[first : first + len(means)]
+            yield means - mean_levels[own], draws - levels[own]
+            first += len(means)
+
+    found = summarise_draws(centred(), [alpha / 2, 1 - alpha / 2], keep=False)
+    return _table(found)[n_fields:].reset_index(drop=True)
+
+
+def _table(found: Prediction) -> pd.DataFrame:
     lower, upper = found.quantiles.values()
     return pd.DataFrame({"mean": found.mean, "sd": found.sd, "lower": lower, "upper": upper})
 

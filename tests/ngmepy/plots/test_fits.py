@@ -94,3 +94,19 @@ def test_each_trace_ends_at_its_estimate_and_a_window_averages_it():
         assert steps.tolist() == list(range(len(fit.trace)))
         assert path[-1] == pytest.approx(fit.params[name])
         np.testing.assert_allclose(drawn.line(smoothed)[1][1:], (path[1:] + path[:-1]) / 2)
+
+
+@pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
+def test_a_field_whose_level_is_unknown_is_shown_about_its_average():
+    x = np.repeat(np.linspace(0, 10, 41), 6)
+    data = {"x": x, "y": np.sin(x / 2) + np.random.default_rng(1).normal(0, 0.2, len(x))}
+    fit = ng.ngme('y ~ f(x, model = "matern", name = "w")', data)
+    assert fit.predict(type="w").sd.min() > 1
+    shown = ng.plot_field(fit, seed=1).data
+    assert set(shown.field) == {"w, less its average"}
+    # The intercept cancels, so the whole predictor has the same shape.
+    draws = fit.predict(return_samples=True, sampling_size=4000, seed=2).samples[::6]
+    draws -= draws.mean(axis=0)
+    np.testing.assert_allclose(shown["mean"], draws.mean(axis=1), atol=0.01)
+    np.testing.assert_allclose(shown.high - shown.low, 3.92 * draws.std(axis=1), rtol=0.2)
+    assert set(ng.plot_field(fit, conditional=True).data.field) == {"w"}
