@@ -243,6 +243,8 @@ def fm_mesh_1d(
             raise ValueError(f"loc lies outside the interval {_span(ends)} in {name_rows(rows)}")
         nodes = np.concatenate([nodes, ends])
     if degree == 2:
+        if np.size(free_clamped) not in (1, 2):
+            raise ValueError("free_clamped must be one true or false, or one for each end")
         return SplineMesh(np.unique(nodes), sides == "free", free_clamped)
     return Mesh1D(np.unique(nodes))
 

@@ -52,3 +52,8 @@ def test_the_bending_of_clamped_splines_is_that_of_a_parabola():
     coefficients = np.array([1, 2, 8, 20, 25])
     assert_allclose(ng.fm_basis(mesh, [1.5, 3, 5]) @ coefficients, [2.25, 9, 25])
     assert_allclose(coefficients @ ng.fm_fem(mesh).g2 @ coefficients, 2**2 * 4)
+
+
+def test_free_clamped_has_a_value_for_each_end_at_most():
+    with pytest.raises(ValueError, match="one for each end"):
+        ng.fm_mesh_1d([1, 2, 3], degree=2, free_clamped=[True, False, True])
