@@ -14,6 +14,7 @@ G is a parameter, so each network's own gap is learnt from the magnitudes that i
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -65,6 +66,10 @@ class Detection:
         middles = np.where(tops > 0, tops - _GAP_STEP / 2, -np.inf)
         return cls(Steps(times, states.ravel()), thresholds, middles)
 
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return bool(np.isfinite(self.gaps).any())
+
     def _hidden_odds(self, process: Process) -> np.ndarray:
         """Return N for each draw and state."""
         above_threshold = self.gaps - (process.G - LEAST_G) - self.thresholds
@@ -77,15 +82,17 @@ class Detection:
 
     def shares(self, process: Process) -> np.ndarray:
         """Return the share of all events from M0 that the catalogue holds, by draw and state."""
-        return np.exp(-process.law.beta * self.thresholds) * self.gap_shares(process)
+        above_threshold = np.exp(-process.law.beta * self.thresholds)
+        return above_threshold * self.gap_shares(process) if self._has_gaps else above_threshold
 
     def missed_productivity(self, process: Process) -> np.ndarray:
         """Return the productivity of the missed events that each listed one stands for.
 
         A gap counts as the threshold that hides as much productivity when alpha is beta.
         """
-        N = self._hidden_odds(process)
-        hidden = self.thresholds + np.log1p(N**2) / (2 * process.law.beta)
+        hidden = self.thresholds
+        if self._has_gaps:
+            hidden = hidden + np.log1p(self._hidden_odds(process) ** 2) / (2 * process.law.beta)
         return process.law.productivity_below(process.alpha, hidden) / self.shares(process)
 
 
