@@ -25,7 +25,8 @@ ENTRY_SIZE = 4
 _Entry = tuple[float, float, float, float]
 
 # A call that is not inlined counts references to its arrays, a quarter of the whole time.
-_step = kernel(forceinline=True)
+# Only kernels may call a step: its entry points from Python and C would lengthen compilation.
+_step = kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Magnitudes(NamedTuple):
