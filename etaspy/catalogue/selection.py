@@ -183,6 +183,11 @@ def _select_circle(
         else:
             mainshock = _largest_at(selection.events, clock, around)
         centre = mainshock.reindex(names).to_numpy(float, na_value=np.nan)
+        if selection.events.reindex(columns=names).isna().all().any():
+            raise ValueError(
+                "a circle needs places, and the catalogue has neither lon and lat nor x and y; "
+                "name their columns with columns= when it is read"
+            )
         if np.isnan(centre).any():
             raise ValueError("the mainshock has no lon and lat; give around=(lon, lat)")
         if radius is None:

@@ -12,6 +12,7 @@ import etaspy
 from _fieldquake.files import atomic_path
 from etaspy.arguments import PARAMETERS, window
 from etaspy.cli.events import READING, REGION, SELECTION, Selected, given, select
+from etaspy.forecasting.csep_files import check_geographic
 from etaspy.forecasting.ensemble import usual_n_cat
 from etaspy.forecasting.wording import doubts, published, region_in_words
 from etaspy.inference.results import Fit
@@ -24,6 +25,7 @@ _NEEDED = (*PARAMETERS, "beta", "M0")
 _IMAGES = (".png", ".pdf", ".svg")
 _GRID = ".dat"  # the only ending under which pyCSEP reads it
 _USGS = ".json"
+_WITH_UNITS = {"x": "x_km", "y": "y_km"}
 _BRU_MAX_ITER = 100  # R's tutorials use this; its default of 10 seldom converges
 
 
@@ -133,6 +135,14 @@ def _check_output(options: Namespace, suffix: str) -> None:
         options.space = True  # so that a saved fit must have places
 
 
+def _check_for_csep(options: Namespace, fit: Fit, suffix: str) -> None:
+    """Refuse, before any simulation, a file for pyCSEP that this fit cannot give."""
+    if fit.data.places is not None and (options.catalogues or suffix == _GRID):
+        check_geographic(fit.data.places.region)
+    if options.catalogues and fit.data.origin is None:
+        raise ValueError("pyCSEP needs dates, and the catalogue has only days; give --origin")
+
+
 def _write_places(options: Namespace, fit: Fit, output: Path) -> None:
     """Write the map or the catalogues of the first horizon and the smallest magnitude."""
     simulation = given(options, *_SIMULATION)
@@ -140,8 +150,6 @@ def _write_places(options: Namespace, fit: Fit, output: Path) -> None:
     duration = min(options.horizons or [1])
     magnitude = min(options.magnitudes) if options.magnitudes else None
     if options.catalogues:
-        if fit.data.origin is None:
-            raise ValueError("pyCSEP needs dates, and the catalogue has only days; give --origin")
         simulation.setdefault("n_cat", usual_n_cat(fit, duration, fit.M0))
         listed = etaspy.forecast(fit, duration, **simulation)
         (listed if magnitude is None else listed.above(magnitude)).to_csep(output)
@@ -160,6 +168,7 @@ def _forecast_command(run: _Run) -> str:
     suffix = Path(options.output or "").suffix.lower()
     _check_output(options, suffix)
     fit, events, _ = _fit_or_load(run)
+    _check_for_csep(options, fit, suffix)
     simulation = given(options, *_SIMULATION)
     table = etaspy.forecast_table(fit, **given(options, *_TABLE), **simulation)
     if run.output and (options.catalogues or suffix in (*_IMAGES, _GRID)):
@@ -210,7 +219,8 @@ def _placed_catalogue(options: Namespace, fit: Fit) -> pd.DataFrame:
     limits = given(options, "Mmax", "max_events", "seed")
     events = etaspy.forecast(fit, T2 - T1, n_cat=1, **limits).fore_df
     events["ts"] += T1 - fit.data.T2
-    return events.drop(columns=["cat_idx", "known_parent"])
+    # The reader takes x and y only with their unit.
+    return events.drop(columns=["cat_idx", "known_parent"]).rename(columns=_WITH_UNITS)
 
 
 def _simulate_command(run: _Run) -> str:

@@ -105,6 +105,7 @@ def test_the_report_has_its_maps(true_fit, tmp_path):
         ("fit gaps.csv --space", "1 event(s) lack lon or lat, the first at 2020-"),
         ("fit world.csv --space", "span too much of the Earth"),
         ("fit bare.csv --space", "needs longitudes and latitudes"),
+        ("fit bare.csv --around mainshock", "name their columns with --columns"),
         ("forecast events.csv -o map.png", "need --space"),
         ("forecast events.csv --space --cell 1", "--cell is that of a map"),
         ("forecast events.csv --space --catalogues", "give -o"),
@@ -154,6 +155,22 @@ def test_a_catalogue_in_km(in_km, arguments, inside):
         assert places.inside.tolist() == in_km.eval(inside).tolist()
     else:
         assert places.inside.mean() > 0.95
+
+
+def test_a_simulated_catalogue_in_km_can_be_read(in_km):
+    assert run(f"fit km.csv {PLAIN} -o fit.npz") == 0
+    assert run("simulate fit.npz --T2 50 --seed 1 -o simulated.csv") == 0
+    expected = etaspy.forecast(etaspy.load_fit("fit.npz"), 50, n_cat=1, seed=1).fore_df
+    events = etaspy.read_catalogue("simulated.csv")
+    np.testing.assert_allclose(events[["x", "y"]], expected[["x", "y"]])
+    assert not events.attrs["notes"]
+
+
+@pytest.mark.parametrize("output", ["-o rates.dat", "--catalogues -o simulated.csv"])
+def test_km_are_refused_for_pycsep_before_any_simulation(output, in_km, monkeypatch, capsys):
+    monkeypatch.setattr(etaspy, "forecast_table", lambda *_, **__: pytest.fail("it simulated"))
+    assert run(f"forecast km.csv {PLAIN} {output}") == 1
+    assert "needs longitudes and latitudes" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("east", "north"), [("x_m", "y_m"), ("Easting (m)", "Northing (m)")])
