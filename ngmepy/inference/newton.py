@@ -53,6 +53,33 @@ def bounded_step(curvature: np.ndarray, score: np.ndarray, radius: float) -> np.
     return vectors @ step
 
 
+def step_within(
+    curvature: np.ndarray,
+    score: np.ndarray,
+    x: np.ndarray,
+    radius: float,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where a `bounded_step` from `x` ends, and a mask of the coordinates that are free.
+
+    The coordinate that first meets a bound is held there, and the others' step is found again.
+    """
+    end = x.copy()
+    free = np.ones(len(x), bool)
+    while free.any():
+        end[free] = x[free]
+        rest = (score - curvature @ (end - x))[free]
+        end[free] += bounded_step(curvature[np.ix_(free, free)], rest, radius)
+        beyond = abs(end - end.clip(low, high))
+        if not beyond.any():
+            break
+        k = np.argmax(beyond / (abs(end - x) + FLAT))
+        end[k] = end[k].clip(low[k], high[k])
+        free[k] = False
+    return end, free
+
+
 def bfgs_update(curvature: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
     """Return the curvature that also explains the `fall` in the score over `step`.
 

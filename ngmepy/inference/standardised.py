@@ -21,11 +21,10 @@ UNIDENTIFIED = 3 * WEAK
 
 SKEW_REACH = 5.0  # sigma is then 1% of the noise's scale, and as good as 0
 _SKEWED = 1.0  # from this t on, the skewed part is the larger
-_NEARLY_NORMAL = 3.0  # a shape eta above this leaves an excess kurtosis below 1
 _STRONG_DEPENDENCE = 2.0  # asinh(rho) at a correlation of 0.96
 _ROOM_FOR_SECOND_FIELD = np.log([1, 2])  # halving c2 lets its dependence on field 1 double
 _ON_BOUND = 1e-6  # rounding in a clipped step
-_NEAR_BOUND = 0.05  # an average of clipped steps lies a little inside the bound
+NEAR_BOUND = 0.05  # an average of clipped steps lies a little inside the bound
 _RELATIVE_STEP = 1e-5  # balances rounding and truncation in central differences
 
 
@@ -77,14 +76,14 @@ def fixed_entries(model: Model) -> np.ndarray:
     return ~np.concatenate([block.free for block in model.blocks])
 
 
-def _cell(model: Model, rows: NoiseRows) -> float:
+def cell_of(model: Model, rows: NoiseRows) -> float:
     """Return eta / nu, for the smallest piece of a noise that the data can resolve."""
     if not rows.additive:
         return 1.0
     return max(float(np.median(rows.h)), rows.h.sum() / len(model.observed))
 
 
-class _Skew(NamedTuple):
+class Skew(NamedTuple):
     """A noise whose mu and log sigma give way to t and log s.
 
     With sigma = s / cosh(t) and mu = s tanh(t) sqrt(eta / h), the variance is h s^2. The data fix
@@ -99,7 +98,7 @@ class _Skew(NamedTuple):
     h : float
         nu h / eta, for a typical row.
     cell : float
-        See `_cell`.
+        See `cell_of`.
     """
 
     mu: int
@@ -110,11 +109,11 @@ class _Skew(NamedTuple):
     cell: float
 
     @classmethod
-    def of(cls, model: Model, rows: NoiseRows) -> "_Skew":
+    def of(cls, model: Model, rows: NoiseRows) -> "Skew":
         mu, sigma, nu = (model.at[rows.blocks[role]].start for role in ("mu", "sigma", "nu"))
         h = float(np.median(rows.h))
         floor = rows.noise.nu_lower_bound
-        return cls(mu, sigma, nu, floor, 1.0 if rows.additive else h, _cell(model, rows))
+        return cls(mu, sigma, nu, floor, 1.0 if rows.additive else h, cell_of(model, rows))
 
     def root(self, theta: np.ndarray) -> float:
         """Return sqrt(eta / h)."""
@@ -133,7 +132,7 @@ class _Skew(NamedTuple):
 class Coordinates:
     """Free parameters x, in which a change of 1 is a large step and 0 is the start.
 
-    theta is linear in x, except that a bivariate rho is a sinh and a skewed noise a `_Skew`.
+    theta is linear in x, except that a bivariate rho is a sinh and a skewed noise a `Skew`.
 
     Parameters
     ----------
@@ -179,7 +178,7 @@ class Coordinates:
             start = mixing.unit_free(start)
             free[mixing.scales_at] = True
         self._skews = [
-            _Skew.of(model, rows) for rows in model.noises if _has_plain_skew(model, rows, free)
+            Skew.of(model, rows) for rows in model.noises if _has_plain_skew(model, rows, free)
         ]
         self._rhos = np.flatnonzero(free & entries(model, lambda block: block.role == "dependence"))
         self._origin = self._straightened(start)
@@ -189,6 +188,7 @@ class Coordinates:
         self.is_effect = np.array([block is model.beta for block in self.owners], bool)
         self._high = np.array([block.reach for block in self.owners], float)
         self._low = -self._high
+        self._bounded_skews = self._skews
 
     def _straightened(self, theta: np.ndarray) -> np.ndarray:
         """Return `theta` with asinh(rho) for rho, and t and log s for mu and log sigma."""
@@ -220,9 +220,26 @@ class Coordinates:
             self.owners += [block] * steps.shape[1]
         self.matrix = np.hstack(columns)
 
+    def _inner(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `_straightened` parameters at `x` and their Jacobian."""
+        return self._origin + self.matrix @ x, self.matrix
+
     def theta(self, x: np.ndarray) -> np.ndarray:
         """Return the parameters at `x`."""
-        theta = self._origin + self.matrix @ x
+        return self._bent(self._inner(x)[0])
+
+    def jacobian(self, x: np.ndarray) -> np.ndarray:
+        """Return d theta / d x."""
+        return self._bent_slopes(*self._inner(x))
+
+    def theta_and_jacobian(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return both, for the cost of one."""
+        inner, slopes = self._inner(x)
+        return self._bent(inner), self._bent_slopes(inner, slopes)
+
+    def _bent(self, inner: np.ndarray) -> np.ndarray:
+        """Return the inverse of `_straightened`."""
+        theta = inner.copy()
         theta[self._rhos] = np.sinh(theta[self._rhos])
         for skew in self._skews:
             t = theta[skew.mu]
@@ -231,13 +248,12 @@ class Coordinates:
             theta[skew.sigma] = log_s - np.log(np.cosh(t))
         return theta
 
-    def jacobian(self, x: np.ndarray) -> np.ndarray:
-        """Return d theta / d x."""
-        inner = self._origin + self.matrix @ x
-        slopes = self.matrix.copy()
+    def _bent_slopes(self, inner: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Return the Jacobian of theta, given that of `inner`."""
+        slopes = slopes.copy()
         slopes[self._rhos] *= np.cosh(inner[self._rhos])[:, None]
         for skew in self._skews:
-            by_t, by_log_s, by_nu = self.matrix[[skew.mu, skew.sigma, skew.nu]]
+            by_t, by_log_s, by_nu = slopes[[skew.mu, skew.sigma, skew.nu]]
             tanh = np.tanh(inner[skew.mu])
             size = np.exp(inner[skew.sigma]) * skew.root(inner)
             by_log_root = by_nu / (2 + 2 * skew.floor * np.exp(-inner[skew.nu]))
@@ -259,37 +275,18 @@ class Coordinates:
         """Return the covariance of x, given that of the parameters at `theta`."""
         found = Estimate.exactly(theta)._replace(covariance=covariance)
         found = in_unit_free_form(self.mixings, found)
-        jacobian = self.jacobian(self.locate(theta))
+        jacobian = self._bent_slopes(self._origin + self.matrix @ self.locate(theta), self.matrix)
         sizes = np.linalg.norm(jacobian, axis=0)  # the columns may differ vastly in size
         to_x = np.linalg.pinv(jacobian / sizes) / sizes[:, None]
         return to_x @ found.covariance @ to_x.T
 
-    def limit_rates(self, x: np.ndarray) -> np.ndarray:
-        """Return for each coordinate the k such that the model is smooth in exp(k x) down to 0.
-
-        The limits are a variance of 0, a skewed noise with no normal part, and a normal noise. k is
-        0 for a coordinate that is near none of them.
-        """
-        rates = 2.0 * self.is_scale
-        inner = self._origin + self.matrix @ x
-        for skew in self._skews:
-            if abs(inner[skew.mu]) > _SKEWED:
-                rates[self.matrix[skew.mu] != 0] = -2 * np.sign(inner[skew.mu])
-        for rows in self.model.noises:
-            nu = rows.blocks.get("nu")
-            if rows.law and nu is not None and nu.basis is None:
-                at = self.model.at[nu].start
-                if np.exp(inner[at]) * _cell(self.model, rows) > _NEARLY_NORMAL:
-                    rates[self.matrix[at] != 0] = -1
-        return rates
-
-    def _bounds(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the lowest and highest x; those of a skewness depend on the shape at `x`."""
         low = self._low.copy()
         high = self._high.copy()
-        for skew in self._skews:
+        for skew in self._bounded_skews:
             first = self._origin[skew.mu]
-            reach = max(SKEW_REACH + skew.allowance(self._origin + self.matrix @ x), abs(first))
+            reach = max(SKEW_REACH + skew.allowance(self._inner(x)[0]), abs(first))
             own = self.matrix[skew.mu] != 0
             low[own] = np.maximum(low[own], -reach - first)
             high[own] = np.minimum(high[own], reach - first)
@@ -297,7 +294,7 @@ class Coordinates:
 
     def clip(self, x: np.ndarray) -> np.ndarray:
         """Return the nearest x within the bounds."""
-        return np.clip(x, *self._bounds(x))
+        return np.clip(x, *self.bounds(x))
 
     def confine(self, x: np.ndarray, which: np.ndarray) -> None:
         """Let the coordinates `which` go no further from the start than `x`."""
@@ -306,7 +303,7 @@ class Coordinates:
 
     def blocked(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
         """Return which coordinates the score presses against their bounds."""
-        low, high = self._bounds(x)
+        low, high = self.bounds(x)
         return np.where(score > 0, x >= high - _ON_BOUND, x <= low + _ON_BOUND)
 
     def _by_entry(self, by_coordinate: np.ndarray) -> np.ndarray:
@@ -327,10 +324,13 @@ class Coordinates:
 
     def _relative_errors(self, x: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """Return each standard error in units of a large step; infinite at a bound."""
-        low, high = self._bounds(x)
-        at_bound = (x <= low + _NEAR_BOUND) | (x >= high - _NEAR_BOUND)
-        errors = self._by_entry(np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
-        inner = self._origin + self.matrix @ x
+        low, high = self.bounds(x)
+        at_bound = (x <= low + NEAR_BOUND) | (x >= high - NEAR_BOUND)
+        return self._errors_by_entry(x, np.where(at_bound, np.inf, np.sqrt(covariance.diagonal())))
+
+    def _errors_by_entry(self, x: np.ndarray, by_coordinate: np.ndarray) -> np.ndarray:
+        errors = self._by_entry(by_coordinate)
+        inner = self._inner(x)[0]
         for skew in self._skews:
             t = abs(inner[skew.mu])
             if t > _SKEWED:  # far from symmetry, t says how small sigma is, and little about mu

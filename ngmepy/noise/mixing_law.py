@@ -46,6 +46,10 @@ class Law:
         """Return the mean of v."""
         return np.ones(eta.shape)
 
+    def typical(self, eta: np.ndarray) -> np.ndarray:
+        """Return the v whose rows best measure the size of the noise, as eta falls to 0."""
+        return np.ones_like(eta)
+
     def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return one v for each eta."""
         raise NotImplementedError

@@ -19,6 +19,10 @@ class InverseGaussian(Law):
     ) -> np.ndarray:
         return (1 / eta + 2 - v - inverse_v) / 2
 
+    def typical(self, eta: np.ndarray) -> np.ndarray:
+        # 1 / E(1 / v). With that much variance kept, the noise tends to Cauchy's.
+        return eta / (1 + eta)
+
     def draw(self, eta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         # Michael, Schucany and Haas (1976), with the root that has no cancellation at a tiny eta.
         half = rng.standard_normal(eta.shape) ** 2 / (2 * eta)

@@ -47,6 +47,12 @@ def differentiate(function: Function, theta: np.ndarray) -> tuple[np.ndarray, np
     return results[0].real.astype(float), derivatives
 
 
+def differentiate_at_once(function: Function, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return what `differentiate` does, for a `function` that takes many points in columns."""
+    results = function(theta[:, None] + 1j * _COMPLEX_STEP * np.eye(len(theta)))
+    return results[:, 0].real, results.imag.T / _COMPLEX_STEP
+
+
 def identity(theta: np.ndarray) -> np.ndarray:
     """Return `theta`: the link of a parameter that can take any value."""
     return theta

@@ -1,11 +1,10 @@
 """The `Chains` of a model whose rows are all normal given their mixing variables."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -13,8 +12,9 @@ import numpy as np
 from _fieldquake.parallel import n_workers
 from ngmepy.inference.sampling import evidence
 from ngmepy.inference.sampling.collapsed import Means, Pack, plan_of
+from ngmepy.inference.sampling.controls import Balance, Guide, add_transport
+from ngmepy.inference.sampling.operators import SharingPoint
 from ngmepy.inference.sampling.scores import N_CHAINS
-from ngmepy.linalg import kernels
 from ngmepy.linalg.lane_arithmetic import WIDTH
 from ngmepy.model.point import Point, State
 from ngmepy.model.system import System
@@ -27,22 +27,6 @@ _SHORTEST_FIT = 100  # sweeps of a pack
 _LIKELIHOOD_WORK = 5e9  # the most that a log-likelihood takes by default, beyond its first sweeps
 _LIKELIHOOD_SWEEPS = 1200  # over all chains; they seldom leave an error above 0.3
 _LIKELIHOOD_ERROR = 0.1  # it leaves a difference of two AIC good to 0.3
-
-
-class _SharingPoint(Point):
-    """A point that takes the operators' derivatives from the `known` ones if they are the same."""
-
-    def __init__(self, system: System, theta: np.ndarray, known: dict[bytes, Any]) -> None:
-        super().__init__(system, theta)
-        self._known = known
-
-    @cached_property
-    def _operators(self) -> Any:
-        model = self.system.model
-        key = b"".join(self.theta[model.operator_span(each)].tobytes() for each in model.latents)
-        if key not in self._known:
-            self._known[key] = super()._operators
-        return self._known[key]
 
 
 class CollapsedChains:
@@ -60,7 +44,6 @@ class CollapsedChains:
         self._plan = plan_of(system)
         self._packs = [Pack(self._plan) for _ in range(N_CHAINS // WIDTH)]
         self._n_jobs = n_jobs
-        self._model_in_use = threading.Lock()  # an operator may keep a factor for its determinant
 
     @property
     def state(self) -> np.ndarray:
@@ -105,33 +88,28 @@ class CollapsedChains:
         self, thetas: np.ndarray, burn_in: int, sweeps: int, paired: bool, rng: np.random.Generator
     ) -> np.ndarray:
         """Return in rows each chain's mean score; see `Chains`."""
-        made: dict[bytes, Point] = {}
-        derivatives: dict[bytes, Any] = {}
+        distinct, places = np.unique(thetas, axis=0, return_inverse=True)
+        points = [SharingPoint(self.system, theta) for theta in distinct]
 
-        def point_at(theta: np.ndarray) -> Point:
-            if theta.tobytes() not in made:
-                made[theta.tobytes()] = _SharingPoint(self.system, theta, derivatives)
-            return made[theta.tobytes()]
-
-        def work(number: int, pack: Pack, rng: np.random.Generator) -> np.ndarray:
-            with self._model_in_use:
-                points = [point_at(theta) for theta in thetas[number * WIDTH :][:WIDTH]]
+        def work(number: int, pack: Pack, rng: np.random.Generator) -> Means:
             if paired:
                 pack.v[:, 1::2] = pack.v[:, ::2]
-            pack.load([point.state for point in points])
+            pack.load([points[k].state for k in places[number * WIDTH :][:WIDTH]])
             pack.run(burn_in, rng, paired)
             pack.run(sweeps, rng, paired)
-            by_chain = list(map(Means._make, zip(*pack.means(), strict=True)))
-            with self._model_in_use:
-                found = np.array(list(map(_score, points, by_chain)))
-                if self.system.X.shape[1]:
-                    found[:, self.system.model.at[self.system.model.beta]] -= _explained(
-                        points, by_chain
-                    )
-                return found
+            return pack.means()
 
         with self._undoing_failure():
-            return np.vstack(self._each(work, rng))
+            means = self._each(work, rng)
+            # A pack's controls take their coefficients from the other, so their mean stays 0.
+            guides = [
+                Guide(own.moments[:, 1].mean(axis=0), pack.pull_variance())
+                for own, pack in zip(means, self._packs, strict=True)
+            ]
+            found = []
+            for own, at, guide in zip(means, np.split(places, 2), guides[::-1], strict=True):
+                found.append(_scores([points[k] for k in at], own, guide))
+            return np.vstack(found)
 
     def log_likelihood(
         self, theta: np.ndarray, sweeps: int | None, rng: np.random.Generator
@@ -152,54 +130,20 @@ class CollapsedChains:
             return value, error
 
 
-def _score(point: Point, means: Means) -> np.ndarray:
-    """Return the score from the means of one chain."""
-    mixing = point.system.mixing
-    by_eta = mixing.score(point.state.eta, means.moments)
-    adjoint = State(means.B, means.d, means.gamma, means.nugget, by_eta)
-    if len(mixing.kept):
-        _add_transport(point, adjoint, means.stein)
-    return point.score(adjoint)
-
-
-def _explained(points: list[Point], by_chain: list[Means]) -> np.ndarray:
-    """Return the part of each chain's score in beta that has mean 0 and most of the noise.
-
-    The rows' pulls on each x balance on average, but not in one sweep, which finds each at its own
-    time. So the part of a fixed effect that x can stand in for is taken out, by least squares with
-    the variances that the rows have on average.
-    """
+def _scores(points: list[Point], means: Means, guide: Guide) -> np.ndarray:
+    """Return in rows the score of each chain of a pack."""
     system = points[0].system
-    gram = system.gram
-    state = points[0].state
-    eta = np.append(state.eta, 1.0).take(system.mixing.group)
-    weight = 1 / (1 + state.nugget + state.gamma**2 / eta)
-    gram.factorize(state.B, weight)
+    mixing = system.mixing
     found = []
-    for point, means in zip(points, by_chain, strict=True):
-        pulls = np.ascontiguousarray(means.d)
-        imbalance = kernels.multiply_transposed(
-            gram.indptr, gram.cols, point.state.B, pulls, gram.n
-        )
-        found.append(points[0].beta_score(weight * gram.multiply(gram.solve(imbalance))))
+    for k, point in enumerate(points):
+        own = Means._make(np.ascontiguousarray(each[k]) for each in means)
+        by_eta = mixing.score(point.state.eta, own.moments)
+        adjoint = State(own.B, own.d, own.gamma, own.nugget, by_eta)
+        if len(mixing.kept) < mixing.size and system.model.size:  # or the pulls balance already
+            if not k or point is not points[k - 1]:
+                balance = Balance(point, guide)
+            balance.add_to(adjoint)
+        if len(mixing.kept):
+            add_transport(point, adjoint, own.stein)
+        found.append(point.score(adjoint))
     return np.array(found)
-
-
-def _add_transport(point: Point, adjoint: State, stein: np.ndarray) -> None:
-    """Add a term with mean 0 that cancels most of the noise from the v that many rows share.
-
-    It is the score of letting v move with the parameters: against the scale of its rows as far as
-    they determine it, and with the spread of its prior as far as they do not.
-    """
-    mixing = point.system.mixing
-    kept = mixing.kept
-    rows = point.system.pattern.rows
-    B = point.state.B
-    eta = point.state.eta[kept]
-    n_rows = np.diff(mixing.indptr)[kept]
-    determined = n_rows / (n_rows + 2 * eta + 1)  # the rows' share of the precision of log v
-    by_scale = np.zeros(mixing.size + 1)
-    by_scale[kept] = 2 * determined * stein[0] / n_rows
-    norms = np.bincount(rows, B**2, len(mixing.group)) + np.finfo(float).tiny
-    adjoint.B[:] += B * (by_scale[mixing.group] / norms)[rows]
-    adjoint.eta[kept] -= (1 - determined) * stein[1] / (2 * eta)

@@ -132,6 +132,8 @@ class Pack:
         self.gig = self._values.gig
         self._sums = Sums._make([*map(zeros, sizes), zeros(n_v, 3)])
         self._nugget = zeros(n_rows)
+        self._pulls = np.zeros((2, n_rows, WIDTH))  # their sums and those of their squares
+        self._sweeps_at_load = 0
         self._stein = zeros(len(plan.mixing.kept), 2)
         self._space = _space(plan, long=False)
         self._cavities = Cavities(*(zeros(2) for _ in Cavities._fields))
@@ -148,6 +150,8 @@ class Pack:
     def load(self, states: Sequence[State]) -> None:
         """Go on with these parameters, one for each chain."""
         self._states = states
+        self._pulls[:] = 0
+        self._sweeps_at_load = self.sweeps
         mixing = self.plan.mixing
         for lane, state in enumerate(states):
             self._values.B[:, lane] = state.B
@@ -176,6 +180,8 @@ class Pack:
         if not error < self.plan.allowed_error and self.plan.allowed_error < np.inf:
             self._space = _space(self.plan, long=True)
             self.v[:] = before
+            self._pulls[:] = 0
+            self._sweeps_at_load = self.sweeps
             self._follow(self.plan.upward)
             self._run(sweeps, rng, paired)
 
@@ -187,6 +193,7 @@ class Pack:
         self.sweeps += sweeps
         uniforms = self._values.uniforms
         for _ in range(sweeps):
+            before = self._sums.d.copy()
             if paired:
                 uniforms[..., ::2] = uniforms[..., 1::2] = rng.random(uniforms[..., ::2].shape)
             else:
@@ -195,6 +202,14 @@ class Pack:
                 self._sweep_and_draw_kept(rng, paired)
             else:
                 self._follow(self.plan.sweep)
+            pulls = self._sums.d - before
+            self._pulls[0] += pulls
+            self._pulls[1] += pulls**2
+
+    def pull_variance(self) -> np.ndarray:
+        """Return that of each row, over the chains and the sweeps since `load`."""
+        mean, square = self._pulls.mean(axis=2) / (self.sweeps - self._sweeps_at_load)
+        return (square - mean**2).clip(0)
 
     def means(self) -> Means:
         """Return the means over the last `run`. Raises `numpy.linalg.LinAlgError` if it failed."""

@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngmepy.inference.newton import inverse_among
+from ngmepy.inference.newton import inverse, inverse_among
 from ngmepy.inference.sampling.scores import N_CHAINS, Scores
-from ngmepy.inference.standardised import Coordinates
+from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Coordinates
 
 PAIRS = N_CHAINS // 2
 
-RIDGE = 0.02
+RIDGE = 1 / UNIDENTIFIED**2
 """Curvature added to steps and to error checks, so that flat directions stay in bounds."""
 
-# A difference has less noise the longer it is. Its bias in the score, in standard errors, is of the
-# order of its length in large steps times its length in standard errors.
-_BEND = 0.1
-# A long one also leaves a curved ridge, the sooner the narrower that is.
-_LONGEST_SHIFTS = 0.15, 0.35  # in large steps
-_RIDGE_WIDTHS = 6
+# A pair stands sqrt(_BEND * error) from the point, both in large steps. The bias of its mean grows
+# as the square of that, and so is the same share of every standard error.
+_BEND = 0.3
+_LONGEST_SHIFT = 0.5  # large steps, beyond which a difference no longer tells the curvature
+_MOST_ERRORS = 1.5  # and the same in standard errors, which binds for the sharpest axes
+_MARGIN = 0.2  # standard errors from a bound; it costs a maximum there little, and is then crossed
 _EFFECT_SHIFT = 0.5  # standard errors; the likelihood of an effect with few rows bends sooner
 _FEW_EFFECTS = 2  # axes of the fixed effects that can stand for the others in a quick measurement
 
@@ -43,6 +43,8 @@ class Measurement(NamedTuple):
         Those behind each axis of it, or 0 if it was not measured.
     is_complete : bool
         Whether every axis was.
+    steps, falls : ndarray
+        In rows, half the distance between the chains of each pair, and half the fall in the score.
     """
 
     x: np.ndarray
@@ -51,25 +53,64 @@ class Measurement(NamedTuple):
     information: np.ndarray
     information_sweeps: int
     is_complete: bool
+    steps: np.ndarray
+    falls: np.ndarray
 
 
-def conjugate_axes(information: np.ndarray, coordinates: Coordinates) -> np.ndarray:
+def tempered(information: np.ndarray) -> np.ndarray:
+    """Return `information` with so much added that no standard error is a weak parameter's."""
+    return information + np.eye(len(information)) / WEAK**2
+
+
+def inner_bounds(
+    information: np.ndarray, coordinates: Coordinates, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bounds of where chains may stand. The score is far noisier right at a limit."""
+    low, high = coordinates.bounds(x)
+    errors = np.sqrt(inverse(tempered(information)).diagonal())
+    margin = np.minimum(_MARGIN * errors, (high - low) / 2)
+    return low + margin, high - margin
+
+
+def conjugate_axes(information: np.ndarray, coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
     """Return in columns steps of one standard error that are uncorrelated.
 
-    The first move the operators, and carry the rest along. The next leave the operators alone,
-    whose derivatives are costly. The last move only the fixed effects.
+    The first each move a coordinate that is near its bound at `x`, and carry the rest along. The
+    next move the operators. The next leave the operators alone, whose derivatives are costly. The
+    last move only the fixed effects.
     """
     model = coordinates.model
     of_operators = [block for latent in model.latents for block in latent.structure.blocks]
     is_operator = np.array([block in of_operators for block in coordinates.owners], bool)
-    moving = np.ones(len(information), bool)
+    low, high = inner_bounds(information, coordinates, x)
+    information = tempered(information)
+    room = np.minimum(x - low, high - x)
+    errors = np.sqrt(inverse(information).diagonal())
+    is_near = room < np.minimum(_MOST_ERRORS * errors, _LONGEST_SHIFT)
+    alone = np.eye(len(x), dtype=bool)[is_near]
+    groups = [*alone, is_operator, ~coordinates.is_effect, coordinates.is_effect]
+    moving = np.ones(len(x), bool)
     parts = []
-    for leading in is_operator, ~is_operator & ~coordinates.is_effect, coordinates.is_effect:
-        covariance = inverse_among(moving, information + RIDGE * np.eye(len(moving)))
+    for group in groups:
+        leading = group & moving
+        covariance = inverse_among(moving, information)
         values, vectors = np.linalg.eigh(covariance[np.ix_(leading, leading)])
         parts.append((covariance[:, leading] @ vectors / np.sqrt(values))[:, ::-1])
         moving &= ~leading
     return np.hstack(parts)
+
+
+def _ends(x: np.ndarray, steps: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return the points on either side of `x`. A pair slides along its step to clear the bounds."""
+    x = x.clip(low, high)
+
+    def overshoot(steps: np.ndarray) -> np.ndarray:
+        """Return the share of each step that lies beyond the bounds."""
+        beyond = x + steps - (x + steps).clip(low, high)
+        return np.divide(beyond, steps, out=np.zeros_like(steps), where=steps != 0).max(axis=1)
+
+    slides = overshoot(-steps) - overshoot(steps)
+    return (x + (slides[:, None] + [-1, 1])[..., None] * steps[:, None]).clip(low, high)
 
 
 def measure_score(
@@ -77,7 +118,8 @@ def measure_score(
 ) -> Measurement:
     """Measure the score alone, with independent chains, which halves its variance."""
     found = scores.at(x, burn_in, sweeps, rng).reshape(PAIRS, 2, -1).mean(axis=1)
-    return Measurement(x, found, 2 * sweeps, np.zeros((0, 0)), 0, False)
+    none = np.zeros((0, len(x)))
+    return Measurement(x, found, 2 * sweeps, none, 0, False, none, none)
 
 
 def measure(
@@ -94,26 +136,27 @@ def measure(
 
     If `quick`, only a few axes of the fixed effects are measured, and the others follow those.
     """
-    axes = conjugate_axes(guide, scores.coordinates)
+    axes = conjugate_axes(guide, scores.coordinates, x)
     lengths = np.linalg.norm(axes, axis=0)
     n_others = int((~scores.coordinates.is_effect).sum())
     wanted = min(n_others + _FEW_EFFECTS, len(x)) if quick else len(x)
     wanted = min(wanted + -wanted % PAIRS, len(x))
     # Pairs that are left over repeat the longest axes, whose differences have the most noise.
     chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
-    longest = np.clip(_RIDGE_WIDTHS * lengths.min(), *_LONGEST_SHIFTS)
-    shifts = np.minimum(np.sqrt(_BEND * lengths), longest) / lengths  # in standard errors
+    shifts = np.minimum(np.sqrt(_BEND * lengths), _LONGEST_SHIFT) / lengths  # in standard errors
+    shifts = shifts.clip(max=_MOST_ERRORS)
     if not quick:  # on the way, a longer one smooths over the wiggles of such a likelihood
         shifts[n_others:] = shifts[n_others:].clip(max=_EFFECT_SHIFT)
-    steps = (axes * shifts).T[chosen]
-    ends = np.stack([x - steps, x + steps], axis=1)
+    ends = _ends(x, (axes * shifts).T[chosen], *inner_bounds(guide, scores.coordinates, x))
+    steps = (ends[:, 1] - ends[:, 0]) / 2
+    axes[:, :wanted] = steps[:wanted].T / shifts[:wanted]
     batches = np.split(ends, len(chosen) // PAIRS)
-    found = np.array([scores.between(batch, burn_in, sweeps, rng) for batch in batches])
+    found = np.vstack([scores.between(batch, burn_in, sweeps, rng) for batch in batches])
 
     # In the frame of the axes, each entry is measured along two of them.
-    falls = (found[:, :, 0] - found[:, :, 1]).reshape(len(chosen), -1) @ axes / 2
+    falls = (found[:, 0] - found[:, 1]) / 2
     totals = np.zeros((len(x), len(x)))
-    np.add.at(totals, chosen, falls)
+    np.add.at(totals, chosen, falls @ axes)
     weights = np.bincount(chosen, minlength=len(x)) * shifts
     both = weights + weights[:, None]
     framed = np.divide(totals + totals.T, both, out=np.zeros_like(both), where=both > 0)
@@ -121,6 +164,9 @@ def measure(
     if len(skipped):
         framed[skipped, skipped] = framed.diagonal()[n_others : skipped[0]].mean()
     back = np.linalg.inv(axes)
-    means = found.mean(axis=(0, 2))
     information = back.T @ framed @ back
-    return Measurement(x, means, sweeps * len(batches), information, sweeps, not len(skipped))
+    at_centre = found.mean(axis=1) + (ends.mean(axis=1) - x) @ information
+    means = at_centre.reshape(len(batches), PAIRS, -1).mean(axis=0)
+    is_complete = not len(skipped)
+    behind = sweeps * len(batches)
+    return Measurement(x, means, behind, information, sweeps, is_complete, steps, falls)

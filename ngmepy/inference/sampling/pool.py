@@ -11,7 +11,7 @@ _NEAR_IF_FLAT = 0.5  # and large steps, within which the information is all but 
 _GUIDE_SWEEPS = 1.0  # what the information of an earlier place is worth here
 _LEAST_SHARE = 0.4  # of its last value; a curvature that falls further at once is noise
 _LEAST_SHARE_ALONE = 0.1  # the same, for the mean of several measurements
-_FEWEST_TO_COMPARE = 3  # measurements, whose scatter tells the precision of their mean
+_FEWEST_TO_COMPARE = 2  # measurements, whose scatter tells the precision of their mean
 
 
 class Pool:
@@ -36,9 +36,11 @@ class Pool:
 
     def __init__(self, information: np.ndarray, coordinates: Coordinates, measured: bool) -> None:
         self.information = information
+        self._measured = information  # before it is kept from falling too fast
         self._coordinates = coordinates
         self._guide = information if measured else None
         self._members: list[Measurement] = []
+        self._informative: list[Measurement] = []
         self._latest: Measurement | None = None
 
     def __len__(self) -> int:
@@ -46,26 +48,25 @@ class Pool:
 
     def move_to(self, x: np.ndarray, reach: np.ndarray) -> None:
         """Forget the measurements that are not near `x`, or are beyond `reach` in a coordinate."""
-        if not self._members:
-            return
-        offsets = np.array([each.x - x for each in self._members])
-        along_axes = np.linalg.solve(conjugate_axes(self.information, self._coordinates), offsets.T)
-        near = abs(along_axes).max(axis=0) < _NEAR
-        near &= (abs(offsets) < np.minimum(reach, _NEAR_IF_FLAT)).all(axis=1)
-        self._members = [self._members[k] for k in np.flatnonzero(near)]
-        if not self._informative():
-            self._guide = self.information
+        axes = conjugate_axes(self.information, self._coordinates, x)
+        to_axes = np.linalg.inv(axes)
 
-    def _informative(self) -> list[Measurement]:
-        """Return the members that have measured all the information, or else a part of it."""
-        complete = [each for each in self._members if each.is_complete]
-        return complete or [each for each in self._members if each.information_sweeps]
+        def is_near(each: Measurement, reach: np.ndarray | float) -> bool:
+            offset = each.x - x
+            return bool((abs(offset) < reach).all() and abs(to_axes @ offset).max() < _NEAR)
+
+        reach = np.minimum(reach, _NEAR_IF_FLAT)
+        self._members = [each for each in self._members if is_near(each, reach)]
+        self._informative = [each for each in self._informative if is_near(each, _NEAR_IF_FLAT)]
+        if not self._informative:
+            self._guide = self.information
 
     def add(self, new: Measurement) -> None:
         """Take in a measurement."""
         has_leapt = not self._members and self._latest is not None
         self._members.append(new)
         if new.information_sweeps:
+            self._informative.append(new)
             self._average_information()
         if has_leapt and self._latest is not None:
             self._explain_fall(self._latest, new)
@@ -80,8 +81,9 @@ class Pool:
             self.information = self._guide = bfgs_update(self.information, step, falls.mean(axis=0))
 
     def _average_information(self) -> None:
-        weights = [float(each.information_sweeps) for each in self._informative()]
-        matrices = [each.information for each in self._informative()]
+        members = [each for each in self._informative if each.is_complete] or self._informative
+        weights = [float(each.information_sweeps) for each in members]
+        matrices = [each.information for each in members]
         # Enough measurements stand alone, or the standard errors would lean to an earlier place.
         is_guided = len(weights) < _FEWEST_TO_COMPARE
         if is_guided and self._guide is not None:
@@ -92,9 +94,9 @@ class Pool:
         back = np.linalg.inv(root)
         values, vectors = np.linalg.eigh(back @ np.average(matrices, 0, weights) @ back.T)
         least = _LEAST_SHARE if is_guided else _LEAST_SHARE_ALONE
-        values = np.abs(values).clip(least if len(weights) > 1 else 0.0)
-        information = (root @ vectors) * values @ (root @ vectors).T
-        self.information = positive(information)
+        axes = root @ vectors
+        self._measured = axes * abs(values) @ axes.T
+        self.information = positive(axes * abs(values).clip(least * (len(weights) > 1)) @ axes.T)
 
     @property
     def sweeps(self) -> float:
@@ -126,14 +128,16 @@ class Pool:
         """Return the relative Monte Carlo error of each standard error, or infinity if unknown.
 
         Each column s of `slopes` is that of the covariance over its standard error. A change dH in
-        the information then changes that error by the share s' dH s / 2.
+        the information then changes that error by the share s' dH s / 2. The noise of a pair shows
+        in how far its fall is from what the mean information predicts.
         """
-        members = [each for each in self._members if each.is_complete]
+        members = [each for each in self._informative if each.is_complete]
         if len(members) < _FEWEST_TO_COMPARE:
             return np.full(slopes.shape[1], np.inf)
-        weights = [each.information_sweeps for each in members]
-        shares = np.array(
-            [(each.information @ slopes * slopes).sum(axis=0) / 2 for each in members]
-        )
-        scatter = np.average((shares - np.average(shares, 0, weights)) ** 2, 0, weights)
-        return np.sqrt(scatter / (len(members) - 1))
+        sweeps = np.array([each.information_sweeps for each in members])
+        mean = np.average([each.information for each in members], 0, sweeps)
+        misfits = np.array([(each.falls - each.steps @ mean) @ slopes for each in members])
+        noise = np.einsum("m,mjk->k", sweeps, misfits**2) / (misfits[..., 0].size - len(mean))
+        gains = [(np.linalg.lstsq(each.steps.T, slopes)[0] ** 2).sum(axis=0) for each in members]
+        lag = ((self.information - self._measured) @ slopes * slopes).sum(axis=0)
+        return np.hypot(np.sqrt(noise * (sweeps @ gains)) / sweeps.sum(), lag) / 2

@@ -65,10 +65,12 @@ class Scores:
         self, points: np.ndarray, burn_in: int, sweeps: int, rng: np.random.Generator
     ) -> np.ndarray:
         coordinates = self.coordinates
-        thetas = np.array([coordinates.theta(x) for x in points])
+        thetas, jacobians = map(
+            np.array, zip(*map(coordinates.theta_and_jacobian, points), strict=True)
+        )
         for_each = np.broadcast_to(thetas, (N_CHAINS, thetas.shape[1]))
         found = self.chains.scores(for_each, burn_in, sweeps, len(points) > 1, rng)
         found = found + [coordinates.model.log_prior(theta)[1] for theta in thetas]
         if not np.isfinite(found).all():
             raise np.linalg.LinAlgError("the score is not finite")
-        return (found[:, None] @ [coordinates.jacobian(x) for x in points])[:, 0]
+        return (found[:, None] @ jacobians)[:, 0]

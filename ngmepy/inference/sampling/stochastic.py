@@ -5,10 +5,10 @@ lie within a standard error. The sweeps of a step grow as the steps shrink into 
 error. One rule ends the fit, as in Booth and Hobert (1999), with `tolerance` at 0.1 by default:
 
 1. The Monte Carlo error of every estimate is under `tolerance` standard errors.
-2. The last Newton step moves none by more than three times that. So no parameter's profile
-   log-likelihood has 0.05 left to gain, and the step is then taken too.
-3. The Monte Carlo error of every standard error is under 1.5 `tolerance` of its size, unless the
-   parameter is barely identified.
+2. The last Newton step moves none by more than twice that. So no parameter's profile
+   log-likelihood has 0.02 left to gain, and the step is then taken too.
+3. The Monte Carlo error of every standard error is under 1.5 `tolerance` of its size. A standard
+   error above one large step counts as that of a parameter which is known to within such a step.
 """
 
 from typing import Any, NamedTuple
@@ -16,16 +16,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngmepy.inference.control import control_opt
-from ngmepy.inference.newton import bounded_step, inverse, inverse_among
-from ngmepy.inference.sampling.information import PAIRS, RIDGE, measure, measure_score
+from ngmepy.inference.newton import inverse, inverse_among, step_within
+from ngmepy.inference.sampling.chart import Chart
+from ngmepy.inference.sampling.information import (
+    PAIRS,
+    RIDGE,
+    inner_bounds,
+    measure,
+    measure_score,
+    tempered,
+)
 from ngmepy.inference.sampling.pool import Pool
-from ngmepy.inference.sampling.scores import N_CHAINS, Scores
+from ngmepy.inference.sampling.scores import N_CHAINS, Chains, Scores
 from ngmepy.inference.standardised import WEAK, Estimate
 
 # The second and third parts of the rule, in tolerances.
-_LAST_STEP = 3.0
+_LAST_STEP = 2.0
 _ERROR_OF_ERRORS = 1.5
 
+_KNOWN = 1.2  # tolerances; an information this precise has met the rule with room to spare
 _SETTLING = 2  # sweeps after a step, whose scores still answer for the parameters before it
 _SETTLING_SHARE = 0.2  # of a long step, which is long because the chains mix slowly
 _GROWTH = 0.6  # the most that a step adds to the pool, as the errors that call for it are rough
@@ -36,7 +45,7 @@ _WANDER = 0.6  # twice the most, in large steps, that noise may move a flat coor
 _NOISY = 0.4  # an error that only a step of several standard errors can bear
 _NEAR_A_LIMIT = 2.0  # standard errors; a longer step says nothing about where the climb will end
 _SIGNIFICANT = 2.0  # Monte Carlo errors; noise must not fling a fit to where chains mix worst
-_NEGLIGIBLE = 0.05  # in log-likelihood, as in the second part of the rule
+_NEGLIGIBLE = 0.05  # in log-likelihood; a limit so near the maximum is a third of an error away
 _DRAG = 0.5  # large steps; if a limit moves the others further, it is the end of a ridge
 _FAR = 40.0  # exp(-40) is 0 for any purpose, and beyond every bound
 _TRUSTED_STEPS = 4  # that are taken on the information of another fit before it is measured
@@ -53,30 +62,30 @@ class Newton(NamedTuple):
     free : ndarray
         A mask of the coordinates that no bound holds. The others have a covariance of 0.
     covariance : ndarray
+    target : ndarray
+        Where the step ends, within the bounds and `max_absolute_step`.
     error, length, error_of_error : ndarray
         In each coordinate's standard error: the Monte Carlo error of the estimate, the step, and
         the Monte Carlo error of that standard error.
+    error_slopes : ndarray
+        The argument of `Pool.error_of_errors` that gave the last.
     """
 
     centre: np.ndarray
     score: np.ndarray
     free: np.ndarray
     covariance: np.ndarray
+    target: np.ndarray
     error: np.ndarray
     length: np.ndarray
     error_of_error: np.ndarray
-
-    @property
-    def wanted_error_of_error(self) -> np.ndarray:
-        """`error_of_error`, and 0 where a warning says that the standard error means little."""
-        matters = self.free & (self.covariance.diagonal() < WEAK**2)
-        return np.where(matters, self.error_of_error, 0.0)
+    error_slopes: np.ndarray
 
     def describe(self) -> str:
         """Return the largest of each measure, as text."""
         return (
             f"in standard errors, error {self.error.max():.2f}, step {self.length.max():.2f}, "
-            f"their own error {self.wanted_error_of_error.max():.2f}"
+            f"their own error {self.error_of_error.max():.2f}"
         )
 
     def has_arrived(self, tolerance: float) -> bool:
@@ -86,7 +95,13 @@ class Newton(NamedTuple):
     def unsettled(self, tolerance: float, errors: bool) -> np.ndarray:
         """Return which coordinates break the rule, or without `errors` its first two parts."""
         broken = (self.error > tolerance) | (self.length > _LAST_STEP * tolerance)
-        return broken | (errors & (self.wanted_error_of_error > _ERROR_OF_ERRORS * tolerance))
+        return broken | (errors & (self.error_of_error > _ERROR_OF_ERRORS * tolerance))
+
+
+def _in_errors(covariance: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return in columns what a score does to each linear function in `rows`, in its error."""
+    errors = np.sqrt(np.diagonal(rows @ covariance @ rows.T))
+    return covariance @ rows.T / np.where(errors > 0, errors, 1.0)
 
 
 class StochasticFit:
@@ -94,7 +109,8 @@ class StochasticFit:
 
     Parameters
     ----------
-    scores : Scores
+    chains : Chains
+    coordinates : Chart
     control : control_opt
     rng : Generator
     bar : tqdm
@@ -110,14 +126,15 @@ class StochasticFit:
 
     def __init__(
         self,
-        scores: Scores,
+        chains: Chains,
+        coordinates: Chart,
         control: control_opt,
         rng: np.random.Generator,
         bar: Any,
         information: np.ndarray | None = None,
     ) -> None:
-        self.scores = scores
-        self.coordinates = scores.coordinates
+        self.scores = Scores(chains, coordinates)
+        self.coordinates = coordinates
         self.control = control
         self.rng = rng
         self.bar = bar
@@ -168,6 +185,8 @@ class StochasticFit:
                 continue
             self._newton = newton = self._look()
             step = self._damped(self._target(newton) - self.x, newton, tolerance)
+            bounds = inner_bounds(self._pool.information, self.coordinates, self.x)
+            step = (self.x + step).clip(*bounds) - self.x
             self.move(step, f"{self._sweeps} sweeps; {newton.describe()}")
             self._sweeps = self._sweeps_needed(newton, tolerance, errors)
 
@@ -182,8 +201,7 @@ class StochasticFit:
             pool.move_to(
                 self.x, reach * np.sqrt(np.where(last.free, last.covariance.diagonal(), 1))
             )
-            is_near = last.length.max() < _LAST_STEP * tolerance / 2
-            is_known |= is_near and last.wanted_error_of_error.max() < tolerance
+            is_known |= pool.error_of_errors(last.error_slopes).max() < _KNOWN * tolerance
         settling = max(_SETTLING, int(_SETTLING_SHARE * self._sweeps))
         self._spent += settling + self._sweeps
         effort = settling, self._sweeps, self.rng
@@ -206,26 +224,38 @@ class StochasticFit:
         self.trace.append(self.trace[3 * (len(self.trace) - 2) // 4])
         self.coordinates.confine(self.x, self._runaway)
 
-    def _look(self) -> Newton:
-        """Return what the pool now says."""
-        centre, score = self._pool.mean()
-        free = ~self.coordinates.blocked(self.x, score)
-        covariance = inverse_among(free, self._pool.information + RIDGE * np.eye(len(free)))
-        slopes = covariance / np.sqrt(np.where(free, covariance.diagonal(), 1.0))
-        measures = self._pool.error(slopes), abs(score @ slopes), self._pool.error_of_errors(slopes)
-        return Newton(centre, score, free, covariance, *measures)
+    def _look(self, is_last: bool = False) -> Newton:
+        """Return what the pool now says. Only the last step may go right up to a bound."""
+        pool = self._pool
+        centre, score = pool.mean()
+        identity = np.eye(len(score))
+        information = pool.information + RIDGE * identity
+        bounds = inner_bounds(pool.information, self.coordinates, self.x)
+        if is_last:
+            bounds = self.coordinates.bounds(self.x)
+        radius = self.control.max_absolute_step
+        target, free = step_within(information, score, centre, radius, *bounds)
+        covariance = inverse_among(free, information)
+        step = np.where(free, 0.0, target - centre)
+        step += covariance @ (score - information @ step)
+
+        plain = self.coordinates.plain_slopes(self.x)
+        slopes = _in_errors(covariance, identity), _in_errors(covariance, plain)
+        error = np.maximum(*map(pool.error, slopes))
+        length = np.maximum(*(abs(step @ information @ each) for each in slopes))
+        length[~free] = (abs(step) / np.sqrt(inverse(information).diagonal()))[~free]
+        error_slopes = _in_errors(inverse_among(free, tempered(pool.information)), identity)
+        measures = error, length, pool.error_of_errors(error_slopes)
+        return Newton(centre, score, free, covariance, target, *measures, error_slopes)
 
     def _target(self, newton: Newton) -> np.ndarray:
         """Return the maximum, or the best point within `max_absolute_step` of the pool's mean."""
-        free = newton.free
         radius = self.control.max_absolute_step
-        information = self._pool.information + RIDGE * np.eye(len(free))
-        step = np.zeros(len(free))
-        step[free] = bounded_step(information[np.ix_(free, free)], newton.score[free], radius)
+        step = newton.target - newton.centre
 
-        # Towards a limit such as sigma = 0, the log-likelihood is quadratic in u = exp(rate x), and
+        # Towards a variance of 0, the log-likelihood is quadratic in u = exp(rate x), and
         # Newton steps in x fall short. The others follow u, as their covariance with x says.
-        rates = self.coordinates.limit_rates(newton.centre)
+        rates = 2.0 * self.coordinates.is_scale * newton.free
         is_plain = (newton.length > _SIGNIFICANT * newton.error) & (newton.length < _NEAR_A_LIMIT)
         for k in np.flatnonzero((rates * step < 0) & is_plain):
             fall = -rates[k] * step[k]
@@ -235,7 +265,7 @@ class StochasticFit:
                 newton.covariance[k] / newton.covariance[k, k] * ((left - 1) / rates[k] - step[k])
             )
             step[k] = np.log(left) / rates[k]
-        return np.where(free, newton.centre + step, self.x)
+        return np.where(newton.free, newton.centre + step, newton.target)
 
     def _damped(self, step: np.ndarray, newton: Newton, tolerance: float) -> np.ndarray:
         """Return `step`, shortened in the flat directions, where it may be nothing but noise."""
@@ -243,11 +273,9 @@ class StochasticFit:
         damping = (min(newton.error.max(), _NOISY) / _WANDER) ** 2
         if newton.length.max() < _LAST_STEP * tolerance:
             damping = 1 / WEAK**2  # there is nothing to gain, and to move would empty the pool
-        return (
-            inverse_among(newton.free, information + damping * np.eye(len(step)))
-            @ information
-            @ step
-        )
+        to_bounds = np.where(newton.free, 0.0, step)
+        damped = information + damping * np.eye(len(step))
+        return to_bounds + inverse_among(newton.free, damped) @ information @ (step - to_bounds)
 
     def _sweeps_needed(self, newton: Newton, tolerance: float, errors: bool) -> int:
         """Return the sweeps that would meet the rule, or make the error small beside the step."""
@@ -255,7 +283,7 @@ class StochasticFit:
         goal = max(tolerance, min(length / _LAST_STEP, _NOISY * np.sqrt(length)))
         excess = newton.error.max() / goal
         if errors and np.isfinite(newton.error_of_error).all():
-            excess = max(excess, newton.wanted_error_of_error.max() / _ERROR_OF_ERRORS / goal)
+            excess = max(excess, newton.error_of_error.max() / _ERROR_OF_ERRORS / goal)
         batches = -(-len(self.x) // PAIRS)
         if not newton.has_arrived(tolerance):
             batches = min(batches, 1 + (~self.coordinates.is_effect).sum() // PAIRS)
@@ -274,16 +302,18 @@ class StochasticFit:
         unsettled = newton.unsettled(tolerance, errors) | self._runaway
         free = newton.free
         if not unsettled.any():
-            free = free & ~self._take_last_step(newton)
+            last = self._look(is_last=True)
+            free = last.free & ~self._take_last_step(last)
         information = self._pool.information
         covariance = inverse_among(free, information)
         covariance[~free, ~free] = inverse(information).diagonal()[~free]
-        precision = newton.error, newton.error_of_error
+        slopes = _in_errors(inverse_among(free, information), self.coordinates.plain_slopes(self.x))
+        precision = newton.error, self._pool.error_of_errors(slopes)
         return self.coordinates.estimate(self.trace, covariance, unsettled, *precision)
 
     def _take_last_step(self, newton: Newton) -> np.ndarray:
         """Go to the maximum, and return a mask of the coordinates that have it at their limit."""
-        rates = self.coordinates.limit_rates(newton.centre)
+        rates = 2.0 * self.coordinates.is_scale
         variances = newton.covariance.diagonal()
         fall = -rates * (newton.covariance @ newton.score)
         # In the model of `_target`, the log-likelihood at the limit is this far below its maximum.

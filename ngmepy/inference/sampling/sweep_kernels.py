@@ -47,7 +47,7 @@ _TINY = 1e-30  # keeps a variance positive
 _ROUNDING = 1e-15  # of a sum, as a share of its terms
 _TRUSTED = 100  # roundings; a smaller difference has under three digits left
 _WORTH_WIDENING = (
-    1e3  # with terms less than this many w, a cavity that rounding hides is too weak to matter
+    1e3  # of terms / w^2; below it, a cavity that rounding hides is too weak to matter
 )
 
 
@@ -210,7 +210,7 @@ def _fill_cavities(
         least = _ROUNDING * (terms * own + 1) * own  # no precision is known to be smaller
         cavities.precision[i] = maximum(least, 1 / space.variance[i] - own)
         cavities.tilt[i] = -(cavities.offset[i] + cavities.gamma[i] * v) * own
-    return cos, sin, where(wider > _WORTH_WIDENING * w, wider, 0.0)
+    return cos, sin, where(wider > _WORTH_WIDENING * w * w, wider + 1, 0.0)
 
 
 @inner

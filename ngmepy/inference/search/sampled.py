@@ -13,14 +13,13 @@ import numpy as np
 from _fieldquake.progress import progress
 from ngmepy.inference.chains import chains_of
 from ngmepy.inference.control import control_opt
-from ngmepy.inference.newton import inverse
+from ngmepy.inference.sampling.chart import Chart
 from ngmepy.inference.sampling.lead import Lead
-from ngmepy.inference.sampling.scores import Scores
 from ngmepy.inference.sampling.stochastic import StochasticFit
 from ngmepy.inference.search.sampled_starts import SampledStarts
 from ngmepy.inference.search.start import ROUGH
 from ngmepy.inference.search.symmetry import fold_rotations
-from ngmepy.inference.standardised import Coordinates, Estimate
+from ngmepy.inference.standardised import Estimate
 from ngmepy.model.system import System
 
 _ROUGH_TOLERANCE = 0.3  # in standard errors; it leaves up to 0.4 of log-likelihood to gain
@@ -54,6 +53,7 @@ class SampledSearch:
     def __init__(
         self, system: System, control: control_opt, sweeps: int, rng: np.random.Generator, bar: Any
     ) -> None:
+        self.system = system
         self.model = system.model
         self.control = control
         self.sweeps = sweeps
@@ -75,8 +75,9 @@ class SampledSearch:
         return self._no_worse_than_gaussian(found) if fit.coordinates.size else found
 
     def _fit_at(self, start: np.ndarray) -> StochasticFit:
-        scores = Scores(self._chains, Coordinates(self.model, start, unit_free=True))
-        return StochasticFit(scores, self.control, self.rng, self.bar)
+        return StochasticFit(
+            self._chains, Chart(self.system, start), self.control, self.rng, self.bar
+        )
 
     def _begun(self, start: np.ndarray) -> StochasticFit:
         """Return a fit with its chains burnt in, after the steps of any named optimiser."""
@@ -178,7 +179,7 @@ def _finish(fit: StochasticFit, guess: np.ndarray, errors: bool = True) -> Estim
     if not coordinates.size:
         return Estimate.exactly(coordinates.theta(fit.x))
     found = fit.finish(errors)
-    distances = np.abs(coordinates.locate(guess) - fit.x)
+    distances = np.abs(coordinates.locate(guess) - coordinates.locate(found.theta))
     relative = found.relative_error.copy()
     for k, block in enumerate(coordinates.owners):
         if coordinates.is_scale[k] and distances[k] > block.reach:
@@ -196,11 +197,11 @@ def climb_from(
     errors: bool = True,
 ) -> Estimate:
     """Return the maximum nearest to `theta`; see `ngmepy.inference.estimators.refit`."""
-    coordinates = Coordinates(system.model, theta, held, unit_free=True)
+    coordinates = Chart(system, theta, held)
     information = None
     if covariance is not None and held is None and coordinates.size:
-        information = inverse(coordinates.covariance_of(theta, covariance))
-    scores = Scores(chains_of(system, control.n_jobs), coordinates)
-    fit = StochasticFit(scores, control, rng, progress(disable=True), information)
+        information = coordinates.information_at_start(theta, covariance)
+    chains = chains_of(system, control.n_jobs)
+    fit = StochasticFit(chains, coordinates, control, rng, progress(disable=True), information)
     fit.burn_in()
     return _finish(fit, theta, errors)

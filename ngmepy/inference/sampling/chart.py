@@ -1,0 +1,163 @@
+"""The coordinates in which a sampled fit climbs.
+
+Its steps and its differences must be long to stand out from the Monte Carlo error, so the ridges of
+the likelihood must be straight, and its limits regular. `shapes` and `drift` see to both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ngmepy.inference.newton import differences, inverse
+from ngmepy.inference.sampling import shapes
+from ngmepy.inference.sampling.drift import FieldDrift, MeasurementDrift, has_level
+from ngmepy.inference.sampling.shapes import Shape
+from ngmepy.inference.standardised import NEAR_BOUND, Coordinates, Estimate, Skew, in_unit_free_form
+from ngmepy.model.rows import NoiseRows
+from ngmepy.model.system import System
+from ngmepy.parameters import differentiate_at_once
+
+_SMALL_STEP = 1e-6  # balances rounding and truncation in forward differences
+
+
+class _Source(NamedTuple):
+    """A skewed noise, which is the `column` of a `drift`."""
+
+    skew: Skew
+    drift: FieldDrift | MeasurementDrift
+    column: int
+
+
+class Chart(Coordinates):
+    """`Coordinates` with a `Shape` for each free nu, and fixed effects that include the drifts.
+
+    Bivariate terms are free of units. `locate`, `covariance_of` and the errors of an `estimate`
+    refer to the plain coordinates, such as log nu, as they do for every other fit.
+    """
+
+    def __init__(self, system: System, start: np.ndarray, held: np.ndarray | None = None) -> None:
+        super().__init__(system.model, start, held, unit_free=True)
+        model = self.model
+        leaders = [rows for rows in model.noises if self._has_free_shape(rows)]
+        self._shapes = [Shape.of(model, rows, self._skews) for rows in leaders]
+        self._sources = self._find_sources(system) if self.is_effect.any() else []
+        norms = np.linalg.norm(self.matrix, axis=0)
+        self._to_plain = np.linalg.pinv(self.matrix / norms) / norms[:, None]
+        self._chart_origin = self._charted(self._origin)
+
+        for shape in self._shapes:
+            for place, least in zip(shape.places[:2], (0.0, -shapes.REACH), strict=False):
+                own = self.matrix[place] != 0
+                self._low[own] = min(least - self._chart_origin[place], 0.0)
+                self._high[own] = max(shapes.REACH - self._chart_origin[place], 0.0)
+            # A size can fall along a ridge to heavier tails, where its noise is far from gone.
+            self.is_scale[self.matrix[shape.places].any(axis=0)] = 0
+        shaped = [shape.skew for shape in self._shapes]
+        self._bounded_skews = [skew for skew in self._skews if skew not in shaped]
+
+    def _has_free_shape(self, rows: NoiseRows) -> bool:
+        """Whether `rows` lead one free nu. A prior on log nu would be singular at the limits."""
+        if not rows.law or any(block.priors for block in rows.blocks.values()):
+            return False
+        return rows.blocks["nu"].basis is None and rows.blocks["nu"] in self.owners
+
+    def _find_sources(self, system: System) -> list[_Source]:
+        model = self.model
+        skews = {skew.mu: skew for skew in self._skews}
+
+        def skew_of(rows: NoiseRows) -> Skew | None:
+            return skews.get(model.at[rows.blocks["mu"]].start) if "mu" in rows.blocks else None
+
+        sources = []
+        for k, latent in enumerate(model.latents):
+            own = list(map(skew_of, latent.noises))
+            if any(own) and has_level(latent):
+                drift = FieldDrift(system, k)
+                sources += [_Source(skew, drift, j) for j, skew in enumerate(own) if skew]
+        if skew := skew_of(model.measurement):
+            sources.append(_Source(skew, MeasurementDrift(model), 0))
+        return sources
+
+    def _charted(self, straightened: np.ndarray) -> np.ndarray:
+        """Return the inverse of `_inner`, before the linear map."""
+        charted = straightened.copy()
+        self._add_drifts(charted, np.zeros_like(self.matrix), -1.0)
+        for shape in self._shapes:
+            charted[shape.places] = shape.to_chart(straightened[shape.places])
+            charted[shape.nus] = charted[shape.nus[0]]
+        return charted
+
+    def _inner(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inner = self._chart_origin + self.matrix @ x
+        slopes = self.matrix.copy()
+        for shape in self._shapes:
+            places = shape.places
+            inner[places], by_chart = differentiate_at_once(shape.from_chart, inner[places])
+            slopes[places] = by_chart.T @ slopes[places]
+            inner[shape.nus] = inner[places[0]]
+            slopes[shape.nus] = slopes[places[0]]
+        self._add_drifts(inner, slopes, 1.0)
+        return inner, slopes
+
+    def _add_drifts(self, inner: np.ndarray, slopes: np.ndarray, sign: float) -> None:
+        """Add to the fixed effects what makes up for each drift, and the same to their `slopes`."""
+        if not self._sources:
+            return
+        beta = self.model.at[self.model.beta]
+        theta = self._bent(inner)
+        theta_slopes = self._bent_slopes(inner, slopes)
+        for skew, drift, column in self._sources:
+            gain, gain_slopes = drift.gain(theta[drift.span])
+            nu = np.exp(theta[skew.nu])
+            share = 1 / (1 + (skew.floor + nu) * skew.cell)  # of h, which a typical V falls short
+            by_share = -(share**2) * nu * skew.cell * theta_slopes[skew.nu]
+            size = sign * theta[skew.mu] * share
+            by_size = sign * (theta_slopes[skew.mu] * share + theta[skew.mu] * by_share)
+            inner[beta] += size * gain[:, column]
+            slopes[beta] += np.outer(gain[:, column], by_size)
+            slopes[beta] += size * gain_slopes[..., column].T @ theta_slopes[drift.span]
+
+    def plain_slopes(self, x: np.ndarray) -> np.ndarray:
+        """Return the Jacobian of the plain coordinates at `x`."""
+        return self._to_plain @ self._inner(x)[1]
+
+    def information_at_start(self, theta: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        """Return the information in this chart, given the covariance of its start, `theta`."""
+        start = np.zeros(self.size)
+        # Unlike `plain_slopes`, these follow a bivariate term back to noises of size 1.
+        slopes = differences(self._located, start, _SMALL_STEP, self._located(start))
+        return slopes @ inverse(self.covariance_of(theta, covariance)) @ slopes.T
+
+    def _located(self, x: np.ndarray) -> np.ndarray:
+        return self.locate(self.theta(x))
+
+    def estimate(
+        self,
+        path: list[np.ndarray],
+        covariance: np.ndarray,
+        unsettled: np.ndarray,
+        mc_error: np.ndarray,
+        se_error: np.ndarray | None = None,
+    ) -> Estimate:
+        """Return the `Estimate` at the end of `path`; the arguments refer to x."""
+        x = path[-1]
+        inner, slopes = self._inner(x)
+        low, high = self.bounds(x)
+        at_bound = (x <= low + NEAR_BOUND) | (x >= high - NEAR_BOUND)
+        for shape in self._shapes:
+            k = np.flatnonzero(self.matrix[shape.nus[0]])[0]
+            at_bound[k] &= x[k] > low[k] + NEAR_BOUND  # a limit shows in the plain errors
+            if shape.skew and x[k] <= low[k]:  # the doubt about it is then sigma's alone
+                slopes[np.arange(len(slopes)) != shape.skew.mu, k] = 0
+        plain = self._to_plain @ slopes
+        errors = np.sqrt(np.diagonal(plain @ covariance @ plain.T))
+        jacobian = self._bent_slopes(inner, slopes)
+        found = super().estimate(path, covariance, unsettled, mc_error, se_error)
+        return found._replace(
+            covariance=jacobian @ covariance @ jacobian.T,
+            relative_error=self._errors_by_entry(x, np.where(at_bound, np.inf, errors)),
+        )
+
+    def reported(self, found: Estimate) -> Estimate:
+        """Return an `estimate` with its bivariate terms in R's form."""
+        return super().reported(in_unit_free_form(self.mixings, found))
