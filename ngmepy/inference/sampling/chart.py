@@ -1,7 +1,8 @@
 """The coordinates in which a sampled fit climbs.
 
 Its steps and its differences must be long to stand out from the Monte Carlo error, so the ridges of
-the likelihood must be straight, and its limits regular. `shapes` and `drift` see to both.
+the likelihood must be straight, and its limits regular. `shapes`, `columns` and `drift` see to
+both.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from ngmepy.inference.newton import differences, inverse
 from ngmepy.inference.sampling import shapes
+from ngmepy.inference.sampling.columns import Columns
 from ngmepy.inference.sampling.drift import FieldDrift, MeasurementDrift, has_level
 from ngmepy.inference.sampling.shapes import Shape
 from ngmepy.inference.standardised import NEAR_BOUND, Coordinates, Estimate, Skew, in_unit_free_form
@@ -31,8 +33,8 @@ class _Source(NamedTuple):
 class Chart(Coordinates):
     """`Coordinates` with a `Shape` for each free nu, and fixed effects that include the drifts.
 
-    Bivariate terms are free of units. `locate`, `covariance_of` and the errors of an `estimate`
-    refer to the plain coordinates, such as log nu, as they do for every other fit.
+    Bivariate terms move by their `Columns`. `locate`, `covariance_of` and the errors of an
+    `estimate` refer to the plain coordinates, such as log nu, as they do for every other fit.
     """
 
     def __init__(self, system: System, start: np.ndarray, held: np.ndarray | None = None) -> None:
@@ -44,14 +46,24 @@ class Chart(Coordinates):
         norms = np.linalg.norm(self.matrix, axis=0)
         self._to_plain = np.linalg.pinv(self.matrix / norms) / norms[:, None]
         self._chart_origin = self._charted(self._origin)
+        self._bound_shapes()
 
+        self._parts: list[Shape | Columns] = [*self._shapes]
+        for mixing in self.mixings:
+            if mixing.angle in self.owners:
+                self._parts.append(Columns(mixing, self._origin))
+                self._chart_origin[self._parts[-1].places] = 0.0
+        for part in self._parts:
+            # A size can fall along a ridge to heavier tails, where its noise is far from gone.
+            self.is_scale[self.matrix[part.places].any(axis=0)] = 0
+
+    def _bound_shapes(self) -> None:
+        """Bound the q and p of each shape, in place of the log nu and t that they stand for."""
         for shape in self._shapes:
             for place, least in zip(shape.places[:2], (0.0, -shapes.REACH), strict=False):
                 own = self.matrix[place] != 0
                 self._low[own] = min(least - self._chart_origin[place], 0.0)
                 self._high[own] = max(shapes.REACH - self._chart_origin[place], 0.0)
-            # A size can fall along a ridge to heavier tails, where its noise is far from gone.
-            self.is_scale[self.matrix[shape.places].any(axis=0)] = 0
         shaped = [shape.skew for shape in self._shapes]
         self._bounded_skews = [skew for skew in self._skews if skew not in shaped]
 
@@ -90,12 +102,13 @@ class Chart(Coordinates):
     def _inner(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inner = self._chart_origin + self.matrix @ x
         slopes = self.matrix.copy()
-        for shape in self._shapes:
-            places = shape.places
-            inner[places], by_chart = differentiate_at_once(shape.from_chart, inner[places])
+        for part in self._parts:
+            places = part.places
+            inner[places], by_chart = differentiate_at_once(part.from_chart, inner[places])
             slopes[places] = by_chart.T @ slopes[places]
-            inner[shape.nus] = inner[places[0]]
-            slopes[shape.nus] = slopes[places[0]]
+        for shape in self._shapes:
+            inner[shape.nus] = inner[shape.nus[0]]
+            slopes[shape.nus] = slopes[shape.nus[0]]
         self._add_drifts(inner, slopes, 1.0)
         return inner, slopes
 
