@@ -23,6 +23,8 @@ RIDGE = 1 / UNIDENTIFIED**2
 _BEND = 0.3
 _LONGEST_SHIFT = 0.5  # large steps, beyond which a difference no longer tells the curvature
 _MOST_ERRORS = 1.5  # and the same in standard errors, which binds for the sharpest axes
+_FULL_NOISE = 1.5  # of a sweep's score, which the hardest fits have; they need those shifts in full
+_LEAST_SHARE = 0.1  # of them; it leaves a hundredth of the bias
 _MARGIN = 0.2  # standard errors from a bound; it costs a maximum there little, and is then crossed
 _EFFECT_SHIFT = 0.5  # standard errors; the likelihood of an effect with few rows bends sooner
 _FEW_EFFECTS = 2  # axes of the fixed effects that can stand for the others in a quick measurement
@@ -131,10 +133,12 @@ def measure(
     rng: np.random.Generator,
     *,
     quick: bool = False,
+    noise: float = np.inf,
 ) -> Measurement:
     """Measure the score and the information at `x`, given a rough `guide` to the latter.
 
     If `quick`, only a few axes of the fixed effects are measured, and the others follow those.
+    `noise` is that of one sweep's score, in standard errors. The less it is, the closer the pairs.
     """
     axes = conjugate_axes(guide, scores.coordinates, x)
     lengths = np.linalg.norm(axes, axis=0)
@@ -145,6 +149,8 @@ def measure(
     chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
     shifts = np.minimum(np.sqrt(_BEND * lengths), _LONGEST_SHIFT) / lengths  # in standard errors
     shifts = shifts.clip(max=_MOST_ERRORS)
+    # A difference has a bias as the square of its shift, and noise as the inverse.
+    shifts *= np.cbrt(noise / _FULL_NOISE).clip(_LEAST_SHARE, 1)
     if not quick:  # on the way, a longer one smooths over the wiggles of such a likelihood
         shifts[n_others:] = shifts[n_others:].clip(max=_EFFECT_SHIFT)
     ends = _ends(x, (axes * shifts).T[chosen], *inner_bounds(guide, scores.coordinates, x))

@@ -8,6 +8,7 @@ from ngmepy.inference.standardised import Coordinates
 
 _NEAR = 1.0  # standard errors along every axis, within which the score is all but linear
 _NEAR_IF_FLAT = 0.5  # and large steps, within which the information is all but constant
+_CENTRED = 0.3  # standard errors; an information from further off biases them by over a tenth
 _GUIDE_SWEEPS = 1.0  # what the information of an earlier place is worth here
 _LEAST_SHARE = 0.4  # of its last value; a curvature that falls further at once is noise
 _LEAST_SHARE_ALONE = 0.1  # the same, for the mean of several measurements
@@ -58,8 +59,17 @@ class Pool:
         reach = np.minimum(reach, _NEAR_IF_FLAT)
         self._members = [each for each in self._members if is_near(each, reach)]
         self._informative = [each for each in self._informative if is_near(each, _NEAR_IF_FLAT)]
+        while self._informative and not self._is_centred(x):
+            del self._informative[0]
         if not self._informative:
             self._guide = self.information
+
+    def _is_centred(self, x: np.ndarray) -> bool:
+        """Return whether the information was measured around `x`, and not on the way there."""
+        points = [each.x for each in self._informative]
+        centre = np.average(points, 0, [each.information_sweeps for each in self._informative])
+        axes = conjugate_axes(self.information, self._coordinates, x)
+        return bool(abs(np.linalg.solve(axes, centre - x)).max() < _CENTRED)
 
     def add(self, new: Measurement) -> None:
         """Take in a measurement."""

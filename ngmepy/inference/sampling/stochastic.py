@@ -195,7 +195,9 @@ class StochasticFit:
         pool = self._pool
         last = self._newton
         is_known = self._is_guided and not errors and len(self.trace) <= _TRUSTED_STEPS
+        noise = np.inf
         if last:
+            noise = last.error.max() * np.sqrt(pool.sweeps)
             # A measurement further off than its noise explains would hold the pool's mean back.
             reach = _LAST_STEP * max(tolerance, last.error.max())
             pool.move_to(
@@ -210,7 +212,8 @@ class StochasticFit:
         else:
             # Only the standard errors need every fixed effect's axis, and only at the end.
             on_the_way = last is not None and not (errors and last.has_arrived(tolerance))
-            pool.add(measure(self.scores, self.x, pool.information, *effort, quick=on_the_way))
+            where = self.scores, self.x, pool.information
+            pool.add(measure(*where, *effort, quick=on_the_way, noise=noise))
 
     def _retreat(self) -> None:
         """Go back from a point at which floating point fails, and do not go so far again.
