@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ngmepy.inference.newton import inverse, inverse_among
-from ngmepy.inference.sampling.scores import N_CHAINS, Scores
+from ngmepy.inference.sampling.pairs import PAIRS, run_pairs
+from ngmepy.inference.sampling.scores import Scores
 from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Coordinates
-
-PAIRS = N_CHAINS // 2
 
 RIDGE = 1 / UNIDENTIFIED**2
 """Curvature added to steps and to error checks, so that flat directions stay in bounds."""
@@ -102,19 +101,6 @@ def conjugate_axes(information: np.ndarray, coordinates: Coordinates, x: np.ndar
     return np.hstack(parts)
 
 
-def _ends(x: np.ndarray, steps: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Return the points on either side of `x`. A pair slides along its step to clear the bounds."""
-    x = x.clip(low, high)
-
-    def overshoot(steps: np.ndarray) -> np.ndarray:
-        """Return the share of each step that lies beyond the bounds."""
-        beyond = x + steps - (x + steps).clip(low, high)
-        return np.divide(beyond, steps, out=np.zeros_like(steps), where=steps != 0).max(axis=1)
-
-    slides = overshoot(-steps) - overshoot(steps)
-    return (x + (slides[:, None] + [-1, 1])[..., None] * steps[:, None]).clip(low, high)
-
-
 def measure_score(
     scores: Scores, x: np.ndarray, burn_in: int, sweeps: int, rng: np.random.Generator
 ) -> Measurement:
@@ -153,14 +139,14 @@ def measure(
     shifts *= np.cbrt(noise / _FULL_NOISE).clip(_LEAST_SHARE, 1)
     if not quick:  # on the way, a longer one smooths over the wiggles of such a likelihood
         shifts[n_others:] = shifts[n_others:].clip(max=_EFFECT_SHIFT)
-    ends = _ends(x, (axes * shifts).T[chosen], *inner_bounds(guide, scores.coordinates, x))
-    steps = (ends[:, 1] - ends[:, 0]) / 2
+    moves = (axes * shifts).T[chosen]
+    bounds = inner_bounds(guide, scores.coordinates, x)
+    found = run_pairs(scores, x, moves, bounds, guide, (burn_in, sweeps, rng))
+    steps, falls = found.steps, found.falls
     axes[:, :wanted] = steps[:wanted].T / shifts[:wanted]
-    batches = np.split(ends, len(chosen) // PAIRS)
-    found = np.vstack([scores.between(batch, burn_in, sweeps, rng) for batch in batches])
+    batches = len(chosen) // PAIRS
 
     # In the frame of the axes, each entry is measured along two of them.
-    falls = (found[:, 0] - found[:, 1]) / 2
     totals = np.zeros((len(x), len(x)))
     np.add.at(totals, chosen, falls @ axes)
     weights = np.bincount(chosen, minlength=len(x)) * shifts
@@ -171,8 +157,8 @@ def measure(
         framed[skipped, skipped] = framed.diagonal()[n_others : skipped[0]].mean()
     back = np.linalg.inv(axes)
     information = back.T @ framed @ back
-    at_centre = found.mean(axis=1) + (ends.mean(axis=1) - x) @ information
-    means = at_centre.reshape(len(batches), PAIRS, -1).mean(axis=0)
+    at_centre = found.scores + found.offsets @ information
+    means = at_centre.reshape(batches, PAIRS, -1).mean(axis=0)
     is_complete = not len(skipped)
-    behind = sweeps * len(batches)
+    behind = sweeps * batches
     return Measurement(x, means, behind, information, sweeps, is_complete, steps, falls)

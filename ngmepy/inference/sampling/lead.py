@@ -4,7 +4,8 @@ import numpy as np
 
 from ngmepy.inference.newton import inverse, positive
 from ngmepy.inference.optimizers import Optimizer
-from ngmepy.inference.sampling.information import PAIRS, RIDGE, measure
+from ngmepy.inference.sampling.information import RIDGE, measure
+from ngmepy.inference.sampling.pairs import PAIRS
 from ngmepy.inference.sampling.scores import N_CHAINS
 from ngmepy.inference.sampling.stochastic import StochasticFit
 

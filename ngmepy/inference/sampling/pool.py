@@ -3,7 +3,8 @@
 import numpy as np
 
 from ngmepy.inference.newton import bfgs_update, positive
-from ngmepy.inference.sampling.information import PAIRS, Measurement, conjugate_axes
+from ngmepy.inference.sampling.information import Measurement, conjugate_axes
+from ngmepy.inference.sampling.pairs import PAIRS
 from ngmepy.inference.standardised import Coordinates
 
 _NEAR = 1.0  # standard errors along every axis, within which the score is all but linear

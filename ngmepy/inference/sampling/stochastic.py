@@ -19,13 +19,13 @@ from ngmepy.inference.control import control_opt
 from ngmepy.inference.newton import inverse, inverse_among, step_within
 from ngmepy.inference.sampling.chart import Chart
 from ngmepy.inference.sampling.information import (
-    PAIRS,
     RIDGE,
     inner_bounds,
     measure,
     measure_score,
     tempered,
 )
+from ngmepy.inference.sampling.pairs import PAIRS
 from ngmepy.inference.sampling.pool import Pool
 from ngmepy.inference.sampling.scores import N_CHAINS, Chains, Scores
 from ngmepy.inference.standardised import WEAK, Estimate
