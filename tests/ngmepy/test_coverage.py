@@ -17,7 +17,7 @@ SLICES = {
     "kriging 60": (6, ["surface", "response"]),
     "counts in groups": (20, ["groups' rates", "new groups' rates"]),
     "nig series 100": (20, ["mean", "field"]),
-    "nig field": (3, ["surface"]),
+    "nig field": (10, ["surface"]),
 }
 
 
