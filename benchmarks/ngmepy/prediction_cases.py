@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,11 @@ PCOD = """density ~ 0 + factor(year) + depth_scaled + depth_scaled2
     + f(list(year, ~ X + Y), model = tp(ar1(), matern(mesh)))"""
 
 
-def _quietly(formula: str, data: pd.DataFrame, family: str, mesh: ng.Mesh2D) -> ng.Fit:
+def _quietly(
+    formula: str, data: pd.DataFrame, family: str, mesh: ng.Mesh2D, **options: Any
+) -> ng.Fit:
     with warnings.catch_warnings(action="ignore", category=ng.NgmeWarning):
-        return ng.ngme(formula, data, family, env={"mesh": mesh})
+        return ng.ngme(formula, data, family, env={"mesh": mesh}, **options)
 
 
 @case("ngmepy/predict 100,000 points from a small fit", 60, 400)
@@ -38,7 +41,7 @@ def _pcod_index(wald: bool) -> Call:
         for name in ("", "_grid", "_mesh_vertices", "_mesh_triangles")
     )
     mesh = ng.Mesh2D(nodes.to_numpy()[:, :2], triangles.to_numpy()[:, :3])
-    fit = _quietly(PCOD, hauls, "tweedie", mesh)
+    fit = _quietly(PCOD, hauls, "tweedie", mesh, approximation="laplace" if wald else "auto")
     return lambda: replace(fit).total(grid, "area", {"year": hauls.year}, wald=wald)
 
 
