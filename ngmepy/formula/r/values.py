@@ -178,6 +178,8 @@ def mode(array: np.ndarray) -> str:
     """Return "logical", "numeric" or "character"; dates are numeric."""
     if array.dtype != object:
         return "logical" if array.dtype == bool else "numeric"
+    if array.size and isinstance(array.flat[0], str):  # one text decides, and spares a scan
+        return "character"
     inferred = pd.api.types.infer_dtype(array.ravel(), skipna=True)
     if inferred in ("boolean", "empty"):
         return "logical"
