@@ -22,7 +22,7 @@ RIDGE = 1 / UNIDENTIFIED**2
 _BEND = 0.3
 _LONGEST_SHIFT = 0.5  # large steps, beyond which a difference no longer tells the curvature
 _MOST_ERRORS = 1.5  # and the same in standard errors, which binds for the sharpest axes
-_FULL_NOISE = 1.5  # of a sweep's score, which the hardest fits have; they need those shifts in full
+_FULL_NOISE = 0.3  # of a sweep's score; with more, shorter shifts would lengthen the fit
 _LEAST_SHARE = 0.1  # of them; it leaves a hundredth of the bias
 _MARGIN = 0.2  # standard errors from a bound; it costs a maximum there little, and is then crossed
 _EFFECT_SHIFT = 0.5  # standard errors; the likelihood of an effect with few rows bends sooner
@@ -135,8 +135,8 @@ def measure(
     chosen = np.append(range(wanted), np.resize(np.argsort(-lengths[:wanted]), -wanted % PAIRS))
     shifts = np.minimum(np.sqrt(_BEND * lengths), _LONGEST_SHIFT) / lengths  # in standard errors
     shifts = shifts.clip(max=_MOST_ERRORS)
-    # A difference has a bias as the square of its shift, and noise as the inverse.
-    shifts *= np.cbrt(noise / _FULL_NOISE).clip(_LEAST_SHARE, 1)
+    # A difference has a bias as the square of its shift, so it is no longer than its noise needs.
+    shifts *= np.clip(noise / _FULL_NOISE, _LEAST_SHARE, 1)
     if not quick:  # on the way, a longer one smooths over the wiggles of such a likelihood
         shifts[n_others:] = shifts[n_others:].clip(max=_EFFECT_SHIFT)
     moves = (axes * shifts).T[chosen]

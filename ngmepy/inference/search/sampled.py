@@ -15,6 +15,7 @@ from ngmepy.inference.chains import chains_of
 from ngmepy.inference.control import control_opt
 from ngmepy.inference.sampling.chart import Chart
 from ngmepy.inference.sampling.lead import Lead
+from ngmepy.inference.sampling.scores import N_CHAINS
 from ngmepy.inference.sampling.stochastic import StochasticFit
 from ngmepy.inference.search.sampled_starts import SampledStarts
 from ngmepy.inference.search.start import ROUGH
@@ -43,8 +44,13 @@ class _Value(NamedTuple):
         return self.value - _DOUBT * self.error
 
     def may_beat(self, other: "_Value") -> bool:
-        """Return whether this could be noticeably above `other`."""
-        return self.value + _DOUBT * np.hypot(self.error, other.error) > other.value + _NOTICEABLY
+        """Return whether this could be noticeably above `other`.
+
+        Chains that lag far behind their path fall short, by more than their error shows: by
+        up to half the variance of one chain (Jarzynski, 1997).
+        """
+        doubt = _DOUBT * np.hypot(self.error, other.error) + N_CHAINS * self.error**2 / 2
+        return self.value + doubt > other.value + _NOTICEABLY
 
 
 class SampledSearch:
@@ -134,7 +140,8 @@ class SampledSearch:
         """Return whether the value at `theta`, roughly `first`, is below `exact`."""
         found = first or self._value(theta, _SWEEPS[0])
         for sweeps in _SWEEPS[1:]:
-            if abs(found.value - exact) > _DOUBT * found.error or found.error < _NOTICEABLY / 2:
+            is_plain = found.low > exact or not found.may_beat(_Value(exact - _NOTICEABLY, 0.0))
+            if is_plain or found.error < _NOTICEABLY / 2:
                 break
             found = self._value(theta, sweeps)
         return found.value < exact

@@ -8,6 +8,7 @@ from ngmepy.inference.chains import chains_of
 from ngmepy.inference.exact.likelihood import likelihood
 from ngmepy.inference.newton import differences
 from ngmepy.inference.sampling.scores import N_CHAINS
+from ngmepy.inference.search.sampled import SampledSearch
 from ngmepy.inference.search.start import Guesses
 from ngmepy.inference.search.symmetry import fold_rotations
 from ngmepy.inference.standardised import Coordinates, Estimate
@@ -70,6 +71,17 @@ def test_a_series_without_measurement_noise_is_reported_at_that_boundary(seed):
         fit = ng.ngme("y ~ f(1:300, model='ar1', noise=noise_nig())", {"y": y}, seed=seed)
     assert fit.converged
     assert fit.params["noise.sigma"] < 1e-3 * y.std()
+
+
+def test_a_skewed_field_at_sigma_0_is_not_given_up_for_the_gaussian_limit(reference):
+    fit = fitter(reference, "cienaga")
+    start = fit(seed=1)
+    theta = start.theta.copy()
+    theta[2:5] = 28.0, -2.8, 4.13  # the end of its ridge, where a short path falls 10 to 20 short
+    for seed in range(2):
+        rng = np.random.default_rng(seed)
+        search = SampledSearch(System(start.model), ng.control_opt(), 5, rng, None)
+        assert not search._is_below(theta, -145.79)  # the Gaussian limit, 1.8 lower
 
 
 def test_light_tails_end_at_the_gaussian_limit_and_not_below_it():
