@@ -11,6 +11,7 @@ from ngmepy.inference.estimators import estimator_of
 from ngmepy.inference.standardised import UNIDENTIFIED, WEAK, Estimate, entries
 from ngmepy.model.curves import curves
 from ngmepy.model.model import Model
+from ngmepy.noise.gal import Gamma
 
 _EDGES_A_RANGE = 1.5  # a mesh cannot show a shorter range, and estimates one at up to this
 
@@ -52,6 +53,7 @@ def cautions(model: Model, estimate: Estimate, shown: np.ndarray) -> Iterator[Ca
         if len(names):
             yield Caution(category, f"{text}: {', '.join(names)}")
     yield from _coarse_meshes(model, estimate.theta)
+    yield from _cusp(model, estimate)
     for note in estimate.notes:
         yield Caution(NgmeWarning, note)
 
@@ -65,6 +67,21 @@ def _may_be_vague(model: Model) -> np.ndarray:
     return entries(
         model, lambda block: block is model.beta or block in of_smooths or block.role == "mixing"
     )
+
+
+def _cusp(model: Model, estimate: Estimate) -> Iterator[Caution]:
+    """A GAL density has a cusp below a shape of 1, and only a latent term would smooth it."""
+    errors = model.measurement
+    if model.latents or not isinstance(errors.law, Gamma) or not estimate.covariance.any():
+        return
+    nu = float(np.min(errors.value("nu", model.values(estimate.theta))))
+    if nu < 1:
+        yield Caution(
+            IdentifiabilityWarning,
+            f"GAL errors with nu = {nu:.2g} have a cusp, so the likelihood peaks wherever rows are "
+            "fitted exactly. The estimates depend on the seed and their standard errors are too "
+            "small; NIG errors have no cusp",
+        )
 
 
 def _coarse_meshes(model: Model, theta: np.ndarray) -> Iterator[Caution]:

@@ -34,7 +34,7 @@ class control_opt(LaterTuning):
         The largest step of a stochastic fit in any standardised parameter.
     tolerance : float
         A stochastic fit stops when the Monte Carlo error of each estimate is below this many
-        standard errors, its last step below three times as many, and the relative error of each
+        standard errors, its last step below twice as many, and the relative error of each
         standard error below 1.5 times this. Half the tolerance takes up to four times as long.
     n_jobs : int, optional
         Threads for the chains, which can use two; by default both once a fit proves long. The

@@ -35,6 +35,7 @@ _LEAST_SPREAD = 1e-12  # of log v, where the posterior fixes v to within roundin
 _LEAST_CENTRE = 1e-8  # a smaller variance cannot be factorised beside variances of 1
 _PILOT = 0.1  # the share of the sweeps that reach the posterior, and again that find its centres
 _FEWEST_NODES = 8
+_LOOSENED = 0.2  # of a row's skewed variance, in the pilot; 0.1 to 0.3 freed the v alike
 _MADE_UP = 0.5  # of the lost variance; it left the smallest gaps in series and fields at sigma = 0
 _HALF_MADE_UP = 0.5  # the tau by which half of that has been added
 _LAG = (
@@ -72,9 +73,7 @@ def path_sampling(
     c = 1 / (2 * np.maximum(np.log(mean_v) - mean_log_v, _LEAST_SPREAD))
     centre = np.maximum(mean_v, _LEAST_CENTRE)
     mixing = point.system.mixing
-    skew = np.bincount(mixing.group + 1, point.state.gamma**2)[1:] / np.diff(mixing.indptr)
-    lost = np.append(skew * centre**2 / c, 0.0).take(mixing.group)
-    path = _Path(centre, c, np.where(mixing.partner < 0, 0.0, _MADE_UP * lost))
+    path = _Path(centre, c, _MADE_UP * _skewed_variance(point, centre**2 / c))
     laplace = given_v(point, centre, path.nugget) + mixing.log_density(point.state.eta, centre)
     laplace += np.log(centre * np.sqrt(2 * np.pi / c)).sum()
 
@@ -86,11 +85,30 @@ def path_sampling(
     return float(laplace + (outward.mean() + back.mean()) / 2), float(error)
 
 
+def _skewed_variance(point: Point, variance: np.ndarray) -> np.ndarray:
+    """Return gamma^2 times the `variance` of its v, for each row whose v is drawn at a leaf."""
+    mixing = point.system.mixing
+    skew = np.bincount(mixing.group + 1, point.state.gamma**2)[1:] / np.diff(mixing.indptr)
+    return np.where(mixing.partner < 0, 0.0, np.append(skew * variance, 0.0).take(mixing.group))
+
+
+def _typical_variance(point: Point) -> np.ndarray:
+    """Return that of each v about the mode of log v under its prior, leaving out a heavy tail."""
+    p, a, b = point.system.mixing.gig(point.state.eta)
+    curvature = np.sqrt(p**2 + a * b)
+    mode = np.where(p > 0, curvature + p, b) / np.where(p > 0, a, curvature - p)
+    return mode**2 * curvature / (1 + curvature) ** 2
+
+
 def _moments(
     point: Point, sweeps: int, number: int, pack: Pack, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the posterior means of log v, v and 1 / v, in three rows."""
+    """Return rough posterior means of log v, v and 1 / v, in three rows.
+
+    The rows are loosened a little. Jammed v would stay where they began, and pass for well known.
+    """
     pack.load([point.state] * WIDTH)
+    pack.widen(_LOOSENED * _skewed_variance(point, _typical_variance(point)))
     pack.run(sweeps, rng)
     pack.run(sweeps, rng)
     return pack.means().moments.mean(axis=0)

@@ -7,10 +7,8 @@ error. One rule ends the fit, as in Booth and Hobert (1999), with `tolerance` at
 1. The Monte Carlo error of every estimate is under `tolerance` standard errors.
 2. The last Newton step moves none by more than twice that. So no parameter's profile
    log-likelihood has 0.02 left to gain, and the step is then taken too.
-3. The Monte Carlo error of every standard error is under 1.5 `tolerance` of its size.
-
-In the last two, every parameter counts as known to within one large step (`tempered`), since the
-likelihood is not quadratic any further.
+3. The Monte Carlo error of every standard error is under 1.5 `tolerance` of its size. A standard
+   error above one large step counts as that of a parameter which is known to within such a step.
 """
 
 from typing import Any, NamedTuple
@@ -245,13 +243,11 @@ class StochasticFit:
         step += covariance @ (score - information @ step)
 
         plain = self.coordinates.plain_slopes(self.x)
-        frames = identity, plain
-        error = np.maximum(*(pool.error(_in_errors(covariance, rows)) for rows in frames))
-        narrowed = inverse_among(free, tempered(pool.information))
-        error_slopes, plain_slopes = (_in_errors(narrowed, rows) for rows in frames)
-        pull = step @ information
-        length = np.maximum(abs(pull @ error_slopes), abs(pull @ plain_slopes))
+        slopes = _in_errors(covariance, identity), _in_errors(covariance, plain)
+        error = np.maximum(*map(pool.error, slopes))
+        length = np.maximum(*(abs(step @ information @ each) for each in slopes))
         length[~free] = (abs(step) / np.sqrt(inverse(information).diagonal()))[~free]
+        error_slopes = _in_errors(inverse_among(free, tempered(pool.information)), identity)
         measures = error, length, pool.error_of_errors(error_slopes)
         return Newton(centre, score, free, covariance, target, *measures, error_slopes)
 

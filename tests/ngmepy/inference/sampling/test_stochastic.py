@@ -18,6 +18,7 @@ from tests.ngmepy import zoo
 from tests.ngmepy.dense import GIVEN
 from tests.ngmepy.grid_filter import exact_loglik
 from tests.ngmepy.known_truth import problem
+from tests.ngmepy.random_models import random_model
 from tests.ngmepy.recorded import fitter, record, relabel
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.IdentifiabilityWarning")
@@ -82,6 +83,24 @@ def test_a_skewed_field_at_sigma_0_is_not_given_up_for_the_gaussian_limit(refere
         rng = np.random.default_rng(seed)
         search = SampledSearch(System(start.model), ng.control_opt(), 5, rng, None)
         assert not search._is_below(theta, -145.79)  # the Gaussian limit, 1.8 lower
+
+
+def test_the_likelihood_is_right_where_the_v_of_skewed_errors_fix_each_other():
+    """With sigma near 0 and more rows than the fields can fit, no single v can move by itself."""
+    inside = random_model(3033, gaussian=False).climbed()
+    theta = inside.theta.copy()
+    theta[-3:] = 1.44, -5.19, 2.48  # the end of a ridge along which the likelihood is level
+    chains = chains_of(System(inside.model))
+    value, error = chains.log_likelihood(theta, 2500, np.random.default_rng(1))
+    assert abs(value - inside.llf) < 3 * error + 0.5 < 4
+
+
+@pytest.mark.parametrize(("nu", "warns"), [(0.4, True), (3, False)])
+def test_a_regression_warns_of_the_cusp_of_gal_errors(recwarn, nu, warns):
+    rng = np.random.default_rng(1)
+    y = np.sqrt(rng.gamma(nu, 1 / nu, 400)) * rng.normal(size=400)
+    ng.ngme("y ~ 1", {"y": y}, "gal", ng.control_opt(seed=1, iterations=40))
+    assert any("cusp" in str(each.message) for each in recwarn) == warns
 
 
 def test_light_tails_end_at_the_gaussian_limit_and_not_below_it():
