@@ -123,7 +123,8 @@ def find_top(surface: Surface) -> Top:
     """Return the mode of the posterior, and the curvature there."""
     estimate = surface.estimated
     curvature = surface.estimated_curvature()
-    on_plateau = surface.estimated_errors() > _UNTRUSTED * surface.width
+    # A coordinate of a ridge is uncertain too, but to move it alone would leave the ridge.
+    on_plateau = surface.conditional_errors() > _UNTRUSTED * surface.width
     limit = _PLAUSIBLE * surface.width
     start = np.where(on_plateau, estimate.clip(-limit, limit), estimate)
     spot = surface.visit(surface.confined(start), None)

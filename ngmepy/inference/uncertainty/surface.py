@@ -144,9 +144,9 @@ class Surface:
     def _estimated_covariance(self) -> np.ndarray:
         return self.coordinates.covariance_of(self.estimate.theta, self.estimate.covariance)
 
-    def estimated_errors(self) -> np.ndarray:
-        """Return the standard errors that the fit measured."""
-        return np.sqrt(np.abs(self._estimated_covariance.diagonal()))
+    def conditional_errors(self) -> np.ndarray:
+        """Return the standard error that the fit measured for each coordinate, the others held."""
+        return 1 / np.sqrt(inverse(self._estimated_covariance).diagonal())
 
     def estimated_curvature(self) -> np.ndarray:
         """Return the information that the fit measured, plus the largest that the prior has."""
