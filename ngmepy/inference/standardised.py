@@ -266,16 +266,22 @@ class Coordinates:
         for mixing in self.mixings:
             theta = mixing.unit_free(theta)
         norms = np.linalg.norm(self.matrix, axis=0)  # the columns may differ vastly in size
-        return (
-            np.linalg.lstsq(self.matrix / norms, self._straightened(theta) - self._origin)[0]
-            / norms
-        )
+        change = self._linear_part(theta) - self._origin
+        return np.linalg.lstsq(self.matrix / norms, change)[0] / norms
+
+    def _linear_part(self, theta: np.ndarray) -> np.ndarray:
+        """Return `theta` in the form that is linear in what `locate` returns."""
+        return self._straightened(theta)
+
+    def _slopes_at(self, located: np.ndarray) -> np.ndarray:
+        """Return the Jacobian of theta in what `locate` returns."""
+        return self._bent_slopes(self._origin + self.matrix @ located, self.matrix)
 
     def covariance_of(self, theta: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """Return the covariance of x, given that of the parameters at `theta`."""
         found = Estimate.exactly(theta)._replace(covariance=covariance)
         found = in_unit_free_form(self.mixings, found)
-        jacobian = self._bent_slopes(self._origin + self.matrix @ self.locate(theta), self.matrix)
+        jacobian = self._slopes_at(self.locate(theta))
         sizes = np.linalg.norm(jacobian, axis=0)  # the columns may differ vastly in size
         to_x = np.linalg.pinv(jacobian / sizes) / sizes[:, None]
         return to_x @ found.covariance @ to_x.T

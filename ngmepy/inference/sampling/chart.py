@@ -5,16 +5,14 @@ the likelihood must be straight, and its limits regular. `shapes`, `columns` and
 both.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ngmepy.inference.newton import differences, inverse
 from ngmepy.inference.sampling import shapes
 from ngmepy.inference.sampling.columns import Columns
-from ngmepy.inference.sampling.drift import FieldDrift, MeasurementDrift, has_level
+from ngmepy.inference.sampling.levelled import Drifting
 from ngmepy.inference.sampling.shapes import Shape
-from ngmepy.inference.standardised import NEAR_BOUND, Coordinates, Estimate, Skew, in_unit_free_form
+from ngmepy.inference.standardised import NEAR_BOUND, Estimate, in_unit_free_form
 from ngmepy.model.rows import NoiseRows
 from ngmepy.model.system import System
 from ngmepy.parameters import differentiate_at_once
@@ -22,15 +20,7 @@ from ngmepy.parameters import differentiate_at_once
 _SMALL_STEP = 1e-6  # balances rounding and truncation in forward differences
 
 
-class _Source(NamedTuple):
-    """A skewed noise, which is the `column` of a `drift`."""
-
-    skew: Skew
-    drift: FieldDrift | MeasurementDrift
-    column: int
-
-
-class Chart(Coordinates):
+class Chart(Drifting):
     """`Coordinates` with a `Shape` for each free nu, and fixed effects that include the drifts.
 
     Bivariate terms move by their `Columns`. `locate`, `covariance_of` and the errors of an
@@ -38,11 +28,10 @@ class Chart(Coordinates):
     """
 
     def __init__(self, system: System, start: np.ndarray, held: np.ndarray | None = None) -> None:
-        super().__init__(system.model, start, held, unit_free=True)
+        super().__init__(system, start, held, unit_free=True)
         model = self.model
         leaders = [rows for rows in model.noises if self._has_free_shape(rows)]
         self._shapes = [Shape.of(model, rows, self._skews) for rows in leaders]
-        self._sources = self._find_sources(system) if self.is_effect.any() else []
         norms = np.linalg.norm(self.matrix, axis=0)
         self._to_plain = np.linalg.pinv(self.matrix / norms) / norms[:, None]
         self._chart_origin = self._charted(self._origin)
@@ -73,23 +62,6 @@ class Chart(Coordinates):
             return False
         return rows.blocks["nu"].basis is None and rows.blocks["nu"] in self.owners
 
-    def _find_sources(self, system: System) -> list[_Source]:
-        model = self.model
-        skews = {skew.mu: skew for skew in self._skews}
-
-        def skew_of(rows: NoiseRows) -> Skew | None:
-            return skews.get(model.at[rows.blocks["mu"]].start) if "mu" in rows.blocks else None
-
-        sources = []
-        for k, latent in enumerate(model.latents):
-            own = list(map(skew_of, latent.noises))
-            if any(own) and has_level(latent):
-                drift = FieldDrift(system, k)
-                sources += [_Source(skew, drift, j) for j, skew in enumerate(own) if skew]
-        if skew := skew_of(model.measurement):
-            sources.append(_Source(skew, MeasurementDrift(model), 0))
-        return sources
-
     def _charted(self, straightened: np.ndarray) -> np.ndarray:
         """Return the inverse of `_inner`, before the linear map."""
         charted = straightened.copy()
@@ -111,24 +83,6 @@ class Chart(Coordinates):
             slopes[shape.nus] = slopes[shape.nus[0]]
         self._add_drifts(inner, slopes, 1.0)
         return inner, slopes
-
-    def _add_drifts(self, inner: np.ndarray, slopes: np.ndarray, sign: float) -> None:
-        """Add to the fixed effects what makes up for each drift, and the same to their `slopes`."""
-        if not self._sources:
-            return
-        beta = self.model.at[self.model.beta]
-        theta = self._bent(inner)
-        theta_slopes = self._bent_slopes(inner, slopes)
-        for skew, drift, column in self._sources:
-            gain, gain_slopes = drift.gain(theta[drift.span])
-            nu = np.exp(theta[skew.nu])
-            share = 1 / (1 + (skew.floor + nu) * skew.cell)  # of h, which a typical V falls short
-            by_share = -(share**2) * nu * skew.cell * theta_slopes[skew.nu]
-            size = sign * theta[skew.mu] * share
-            by_size = sign * (theta_slopes[skew.mu] * share + theta[skew.mu] * by_share)
-            inner[beta] += size * gain[:, column]
-            slopes[beta] += np.outer(gain[:, column], by_size)
-            slopes[beta] += size * gain_slopes[..., column].T @ theta_slopes[drift.span]
 
     def plain_slopes(self, x: np.ndarray) -> np.ndarray:
         """Return the Jacobian of the plain coordinates at `x`."""

@@ -7,6 +7,7 @@ import numpy as np
 from ngmepy.inference.chains import chains_of
 from ngmepy.inference.newton import inverse, positive
 from ngmepy.inference.sampling.information import measure
+from ngmepy.inference.sampling.levelled import Levelled
 from ngmepy.inference.sampling.scores import N_CHAINS, Scores
 from ngmepy.inference.standardised import Estimate
 from ngmepy.inference.uncertainty.surface import Spot, Surface
@@ -42,6 +43,12 @@ class SampledSurface(Surface):
         self._first_state = self._scores.chains.state
         self._seed = seed
         self.bartlett = 1 + _EXCESS * self.coordinates.size / len(model.observed)
+
+    def _coordinates(
+        self, centre: np.ndarray, held: np.ndarray | None, unit_free: bool
+    ) -> Levelled:
+        """Return coordinates that straighten the ridge of the intercept and a skewed noise."""
+        return Levelled(self.system, centre, held, unit_free)
 
     def with_faint_prior(self) -> "SampledSurface":
         """Return the surface for intervals, whose limits need more precision than predictions."""

@@ -135,6 +135,43 @@ def test_a_sampled_interval_is_the_profile_of_the_exact_likelihood():
     np.testing.assert_allclose(falls, HALF_CHI2, atol=0.5)
 
 
+def line_with_a_run_of_outliers():
+    rng = np.random.default_rng(1)
+    t = np.arange(-12.0, 12)
+    y = 12 + t + rng.normal(0, 0.7, len(t))
+    y[14:20] += np.linspace(100, 190, 6)
+    return {"t": t, "y": y}
+
+
+def test_outliers_on_one_side_leave_the_median_prediction_on_the_line():
+    fit = ng.ngme("y ~ t", line_with_a_run_of_outliers(), "nig", seed=1)
+    found = fit.predict(data={"t": [-8, 10]}, type="response", seed=1)
+    # A quarter of the rows lie above, so the median is the others' 67% quantile, or near it.
+    np.testing.assert_allclose(found.median, [4, 22], atol=4)
+
+
+def test_outliers_on_one_side_leave_the_skewness_without_an_upper_limit():
+    data = line_with_a_run_of_outliers()
+    limits = ng.ngme("y ~ t", data, "nig", seed=1).conf_int()
+
+    def profile(mu):
+        def cost(free):
+            sigma, nu = np.exp(free[2:])
+            skew = mu * nu**0.5 / sigma
+            place = free[0] + free[1] * data["t"]
+            law = stats.norminvgauss(np.hypot(nu, skew), skew, place, sigma * nu**0.5)
+            return -law.logpdf(data["y"]).sum()
+
+        return -optimize.minimize(cost, [12, 1, np.log(mu) / 2, -np.log(mu)]).fun
+
+    top = max(profile(mu) for mu in (25, 35, 50))
+    assert top - profile(1e4) < 1
+    assert limits.loc["noise.mu", 1] == limits.loc["(Intercept)", 1] == np.inf
+    bartlett = 1 + 2 * 5 / 24
+    fall = top - profile(limits.loc["noise.mu", 0])
+    assert fall == pytest.approx(bartlett * HALF_CHI2, abs=0.5)
+
+
 def test_normal_errors_leave_nu_without_an_upper_limit():
     y = stats.norm.ppf((np.arange(200) + 0.5) / 200)
     low, high = ng.ngme("y ~ 1", {"y": y}, "nig", seed=1).conf_int().loc["noise.nu"]
