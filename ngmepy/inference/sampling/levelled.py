@@ -1,5 +1,6 @@
 """Coordinates whose fixed effects stand for the typical level of the response; see `drift`."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,9 @@ class Levelled(Drifting):
     def _inner(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inner = self._origin + self.matrix @ x
         slopes = self.matrix.copy()
-        self._add_drifts(inner, slopes, 1.0)
+        # The limit of an interval is read so far out that an operator may be singular there.
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+            self._add_drifts(inner, slopes, 1.0)
         return inner, slopes
 
     def _linear_part(self, theta: np.ndarray) -> np.ndarray:
