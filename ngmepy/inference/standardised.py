@@ -156,8 +156,8 @@ class Coordinates:
         The block of each coordinate.
     is_scale : ndarray
         1 where a coordinate is the logarithm of a standard deviation, and -1 of its inverse.
-    is_effect : ndarray
-        A mask of the coordinates of the fixed effects.
+    is_effect, is_skewness : ndarray
+        Masks of the coordinates of the fixed effects, and of the t of each `Skew`.
     mixings : list of NoiseMixing
         The terms that are written free of units.
     """
@@ -186,6 +186,7 @@ class Coordinates:
         self.size: int = len(self.owners)
         self.is_scale = np.array([np.sum(block.shift) * (len(block) == 1) for block in self.owners])
         self.is_effect = np.array([block is model.beta for block in self.owners], bool)
+        self.is_skewness = self.matrix[[skew.mu for skew in self._skews]].any(axis=0)
         self._high = np.array([block.reach for block in self.owners], float)
         self._low = -self._high
         self._bounded_skews = self._skews

@@ -95,17 +95,18 @@ class Surface:
         self.model = model
         self.system = System(model, compress=True)
         centre = _prior_centre(model, estimate.theta)
-        self.coordinates = self._coordinates(centre, held, unit_free)
+        self.coordinates = self._coordinates(estimate, centre, held, unit_free)
         self.estimate = in_unit_free_form(self.coordinates.mixings, estimate)
         owners = self.coordinates.owners
         is_effect = np.array([block is model.beta for block in owners], bool)
         self.integrated = is_effect & has_flat_effects(model)
-        reach = np.where(is_effect, _USUAL_REACH, [block.reach for block in owners])
+        has_unit = is_effect | self.coordinates.is_skewness
+        reach = np.where(has_unit, _USUAL_REACH, [block.reach for block in owners])
         self.width = np.minimum(np.abs(self.estimated), reach / _USUAL_REACH).clip(1.0)
         self._power = np.array([_prior_power(model, block) for block in owners])
 
     def _coordinates(
-        self, centre: np.ndarray, held: np.ndarray | None, unit_free: bool
+        self, estimate: Estimate, centre: np.ndarray, held: np.ndarray | None, unit_free: bool
     ) -> Coordinates:
         return Coordinates(self.model, centre, held, unit_free=unit_free)
 

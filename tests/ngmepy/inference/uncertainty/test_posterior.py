@@ -135,6 +135,25 @@ def test_a_sampled_interval_is_the_profile_of_the_exact_likelihood():
     np.testing.assert_allclose(falls, HALF_CHI2, atol=0.5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noise_of_jumps_alone_has_the_exact_upper_limit_of_sigma(seed):
+    y = np.random.default_rng(seed).exponential(size=100)
+    fit = ng.ngme("y ~ 1", {"y": y}, "nig", seed=1)
+
+    def profile(sigma):
+        def cost(free):
+            place, mu, nu = free[0], *np.exp(free[1:])
+            skew = mu * nu**0.5 / sigma
+            law = stats.norminvgauss(np.hypot(nu, skew), skew, place, sigma * nu**0.5)
+            return -law.logpdf(y).sum()
+
+        return -optimize.minimize(cost, [-0.1, 0, 0], method="Nelder-Mead").fun
+
+    assert fit.params["noise.sigma"] < 0.02
+    fall = profile(0.01) - profile(fit.conf_int().loc["noise.sigma", 1])
+    assert fall == pytest.approx((1 + 2 * 4 / 100) * HALF_CHI2, abs=0.7)
+
+
 def line_with_a_run_of_outliers():
     rng = np.random.default_rng(1)
     t = np.arange(-12.0, 12)
