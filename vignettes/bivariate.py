@@ -110,9 +110,9 @@ fields = ng.f(
     data=sites,
     model=ng.bv_normal(mesh, {"W1": ng.matern(kappa=2), "W2": ng.matern(kappa=4)}, rho=1),
     group="field",
-    noise={"W1": ng.noise_normal(sigma=5), "W2": ng.noise_normal(sigma=4)},
+    noise={"W1": ng.noise_normal(sigma=5), "W2": ng.noise_normal(sigma=10)},
 )
-sites["Y"] = ng.simulate(fields, seed=rng)[0] + rng.normal(0, 0.2, 1000)
+sites["Y"] = ng.simulate(fields, seed=rng)[0] + rng.normal(0, 0.1, 1000)
 
 spatial = ng.ngme(
     """Y ~ 0 + f(~ long + lat, mesh = mesh, model = "bv_normal", name = "bv",
