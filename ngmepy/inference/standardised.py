@@ -119,6 +119,10 @@ class Skew(NamedTuple):
         """Return sqrt(eta / h)."""
         return np.sqrt((self.floor + np.exp(theta[self.nu])) / self.h)
 
+    def t(self, theta: np.ndarray) -> float:
+        """Return t."""
+        return np.arcsinh(theta[self.mu] / np.exp(theta[self.sigma]) / self.root(theta))
+
     def allowance(self, theta: np.ndarray) -> float:
         """Return how much further t may go before sigma stops mattering.
 
@@ -158,6 +162,7 @@ class Coordinates:
         1 where a coordinate is the logarithm of a standard deviation, and -1 of its inverse.
     is_effect, is_skewness : ndarray
         Masks of the coordinates of the fixed effects, and of the t of each `Skew`.
+    skews : list of Skew
     mixings : list of NoiseMixing
         The terms that are written free of units.
     """
@@ -177,7 +182,7 @@ class Coordinates:
         for mixing in self.mixings:
             start = mixing.unit_free(start)
             free[mixing.scales_at] = True
-        self._skews = [
+        self.skews = [
             Skew.of(model, rows) for rows in model.noises if _has_plain_skew(model, rows, free)
         ]
         self._rhos = np.flatnonzero(free & entries(model, lambda block: block.role == "dependence"))
@@ -186,17 +191,17 @@ class Coordinates:
         self.size: int = len(self.owners)
         self.is_scale = np.array([np.sum(block.shift) * (len(block) == 1) for block in self.owners])
         self.is_effect = np.array([block is model.beta for block in self.owners], bool)
-        self.is_skewness = self.matrix[[skew.mu for skew in self._skews]].any(axis=0)
+        self.is_skewness = self.matrix[[skew.mu for skew in self.skews]].any(axis=0)
         self._high = np.array([block.reach for block in self.owners], float)
         self._low = -self._high
-        self._bounded_skews = self._skews
+        self._bounded_skews = self.skews
 
     def _straightened(self, theta: np.ndarray) -> np.ndarray:
         """Return `theta` with asinh(rho) for rho, and t and log s for mu and log sigma."""
         inner = theta.copy()
         inner[self._rhos] = np.arcsinh(theta[self._rhos])
-        for skew in self._skews:
-            t = np.arcsinh(theta[skew.mu] / np.exp(theta[skew.sigma]) / skew.root(theta))
+        for skew in self.skews:
+            t = skew.t(theta)
             inner[skew.mu] = t
             inner[skew.sigma] += np.log(np.cosh(t))
         return inner
@@ -204,7 +209,7 @@ class Coordinates:
     def _lay_out(self, start: np.ndarray, free: np.ndarray) -> None:
         """Set `matrix` and `owners`."""
         model = self.model
-        skews = {skew.mu for skew in self._skews}
+        skews = {skew.mu for skew in self.skews}
         of_size_one = [block for mixing in self.mixings for block in mixing.sigmas]
         self.owners: list[Block] = []
         columns = [np.zeros((len(start), 0))]
@@ -242,7 +247,7 @@ class Coordinates:
         """Return the inverse of `_straightened`."""
         theta = inner.copy()
         theta[self._rhos] = np.sinh(theta[self._rhos])
-        for skew in self._skews:
+        for skew in self.skews:
             t = theta[skew.mu]
             log_s = theta[skew.sigma]
             theta[skew.mu] = np.exp(log_s) * np.tanh(t) * skew.root(theta)
@@ -253,7 +258,7 @@ class Coordinates:
         """Return the Jacobian of theta, given that of `inner`."""
         slopes = slopes.copy()
         slopes[self._rhos] *= np.cosh(inner[self._rhos])[:, None]
-        for skew in self._skews:
+        for skew in self.skews:
             by_t, by_log_s, by_nu = slopes[[skew.mu, skew.sigma, skew.nu]]
             tanh = np.tanh(inner[skew.mu])
             size = np.exp(inner[skew.sigma]) * skew.root(inner)
@@ -325,7 +330,7 @@ class Coordinates:
     def _worst_error(self, by_coordinate: np.ndarray) -> np.ndarray:
         """Return `_by_entry`, with the mu and sigma of a skewed noise moved by both t and s."""
         errors = self._by_entry(by_coordinate)
-        for skew in self._skews:
+        for skew in self.skews:
             errors[[skew.mu, skew.sigma]] = errors[[skew.mu, skew.sigma]].max()
         return errors
 
@@ -338,7 +343,7 @@ class Coordinates:
     def _errors_by_entry(self, x: np.ndarray, by_coordinate: np.ndarray) -> np.ndarray:
         errors = self._by_entry(by_coordinate)
         inner = self._inner(x)[0]
-        for skew in self._skews:
+        for skew in self.skews:
             t = abs(inner[skew.mu])
             if t > _SKEWED:  # far from symmetry, t says how small sigma is, and little about mu
                 errors[[skew.sigma, skew.mu]] = errors[[skew.mu, skew.sigma]]

@@ -31,7 +31,7 @@ class Chart(Drifting):
         super().__init__(system, start, held, unit_free=True)
         model = self.model
         leaders = [rows for rows in model.noises if self._has_free_shape(rows)]
-        self._shapes = [Shape.of(model, rows, self._skews) for rows in leaders]
+        self._shapes = [Shape.of(model, rows, self.skews) for rows in leaders]
         norms = np.linalg.norm(self.matrix, axis=0)
         self._to_plain = np.linalg.pinv(self.matrix / norms) / norms[:, None]
         self._chart_origin = self._charted(self._origin)
@@ -54,7 +54,7 @@ class Chart(Drifting):
                 self._low[own] = min(least - self._chart_origin[place], 0.0)
                 self._high[own] = max(shapes.REACH - self._chart_origin[place], 0.0)
         shaped = [shape.skew for shape in self._shapes]
-        self._bounded_skews = [skew for skew in self._skews if skew not in shaped]
+        self._bounded_skews = [skew for skew in self.skews if skew not in shaped]
 
     def _has_free_shape(self, rows: NoiseRows) -> bool:
         """Whether `rows` lead one free nu. A prior on log nu would be singular at the limits."""

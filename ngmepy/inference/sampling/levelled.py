@@ -30,7 +30,7 @@ class Drifting(Coordinates):
 
     def _find_sources(self, system: System) -> list[_Source]:
         model = self.model
-        skews = {skew.mu: skew for skew in self._skews}
+        skews = {skew.mu: skew for skew in self.skews}
 
         def skew_of(rows: NoiseRows) -> Skew | None:
             return skews.get(model.at[rows.blocks["mu"]].start) if "mu" in rows.blocks else None

@@ -78,7 +78,9 @@ class SampledSearch:
         else:
             fit = self._best_of(starts, users)
         found = self._finished(fit)
-        return self._no_worse_than_gaussian(found) if fit.coordinates.size else found
+        if not fit.coordinates.size:
+            return found
+        return self._no_worse_than_gaussian(self._no_worse_than_one_sided(found))
 
     def _fit_at(self, start: np.ndarray) -> StochasticFit:
         return StochasticFit(
@@ -145,6 +147,22 @@ class SampledSearch:
                 break
             found = self._value(theta, sweeps)
         return found.value < exact
+
+    def _no_worse_than_one_sided(self, found: Estimate) -> Estimate:
+        """Return `found`, unless a climb from noises of jumps alone ends higher."""
+        start = self._starts.one_sided(found)
+        if start is None:
+            return found
+        state = self._chains.state
+        with contextlib.suppress(np.linalg.LinAlgError):
+            first = self._value(found.theta, _SWEEPS[0])
+            fit = self._begun(start)
+            fit.settle(_ROUGH_TOLERANCE, errors=False, steps=_ROUGH_STEPS)
+            second = self._value(fit.coordinates.theta(fit.x), _SWEEPS[0])
+            if second.low > first.value + _DOUBT * first.error + _NOTICEABLY:
+                return self._finished(fit)
+        self._chains.state = state
+        return found
 
     def _no_worse_than_gaussian(self, found: Estimate) -> Estimate:
         """Return `found`, unless the Gaussian limit or a maximum that lies near it is higher."""

@@ -25,7 +25,13 @@ from ngmepy.inference.search.start import (
     shape_entries,
 )
 from ngmepy.inference.search.symmetry import exchangeable
-from ngmepy.inference.standardised import Coordinates, Estimate, entries, fixed_entries
+from ngmepy.inference.standardised import (
+    UNIDENTIFIED,
+    Coordinates,
+    Estimate,
+    entries,
+    fixed_entries,
+)
 from ngmepy.model.model import Model
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
@@ -38,6 +44,7 @@ _MOST_MAXIMA = 5  # of the Gaussian limit, that become starts
 _NOTICEABLE = 1.0  # the loss of log-likelihood at which a part is large enough to be sampled
 _MOST_DOUBLINGS = 40  # of a part that has vanished; they undo two climbs to the bound
 _NEARLY_NORMAL = 3.0  # added to log nu; it leaves a twentieth of the excess kurtosis
+_ONE_SIDED = 3.0  # the t of a `Skew` at which sigma is a tenth of the noise's size
 _NORMAL = 12.0  # and this is as far as a fit may go
 
 
@@ -122,6 +129,33 @@ class SampledStarts:
     def nearly_normal(self, theta: np.ndarray) -> np.ndarray:
         """Return a start close to a point of the Gaussian limit."""
         return self._lightened(theta, _non_gaussian_parts(self.model), _NEARLY_NORMAL)
+
+    def one_sided(self, found: Estimate) -> np.ndarray | None:
+        """Return a start with nearly all of each skewed noise in its jumps, if that may be better.
+
+        Without measurement noise, such a noise has a sharp edge. The likelihood then has a maximum
+        of its own where the rows just clear that edge, which no climb from a smooth noise finds.
+        """
+        model = self.model
+        sd = model.measurement.blocks["sigma"]
+        is_precise = (found.relative_error[model.at[sd]] > UNIDENTIFIED).any()
+        sees_jumps = len(model.observed) > model.n_rows / 2  # sums of many jumps have no edge
+        if model.measurement.law or not (is_precise and sees_jumps):
+            return None
+        errors = np.sqrt(found.covariance.diagonal())
+        theta = next(self.own())
+        skews = [
+            skew
+            for skew in Coordinates(model, theta).skews
+            if abs(found.theta[skew.mu]) > errors[skew.mu]
+            and found.relative_error[skew.sigma] < UNIDENTIFIED
+        ]
+        for skew in skews:
+            size = np.exp(theta[skew.sigma]) * np.cosh(skew.t(theta))
+            t = np.copysign(_ONE_SIDED, found.theta[skew.mu])
+            theta[skew.mu] = size * np.tanh(t) * skew.root(theta)
+            theta[skew.sigma] = np.log(size / np.cosh(t))
+        return theta if skews else None
 
     def at_limit(self, limit: Climb) -> Estimate:
         """Return the Gaussian `limit` as the estimate of the whole model, with nu at its bound."""

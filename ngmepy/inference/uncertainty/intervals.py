@@ -150,7 +150,9 @@ def _profile_interval(
         return differentiate(function, coordinates.theta(x))[1] @ coordinates.jacobian(x)
 
     step = _one_error(inverse(top.curvature), gradient(top.x))
-    if np.abs(step).max() < LINEAR:
+    # Under heavy-tailed errors, a sharp peak of the fixed effects may stand on a broad shoulder.
+    is_sharp = surface.model.measurement.law and gradient(top.x)[coordinates.is_effect].any()
+    if np.abs(step).max() < LINEAR and not is_sharp:
         return np.array([value(top.x - z * step), value(top.x + z * step)])
     sides = [lambda x: -gradient(x), gradient]
     walks = [_likelihood_along(surface, top, side, z**2 / 2) for side in sides]
@@ -232,7 +234,7 @@ def _limit(
     x, heights = path
     last = int(np.flatnonzero(heights >= least)[-1])
     if last == len(x) - 1:
-        return _boundary(value, x[-1], gradient(x[-1]))
+        return _boundary(value, x[-1], gradient)
     share = (heights[last] - least) / (heights[last] - heights[last + 1])
     crossing = x[last] + share * (x[last + 1] - x[last])
     first, final = gradient(top.x), gradient(crossing)
@@ -245,13 +247,19 @@ def _limit(
     return value(crossing)
 
 
-def _boundary(value: Callable[[np.ndarray], float], x: np.ndarray, direction: np.ndarray) -> float:
+def _boundary(value: Callable[[np.ndarray], float], x: np.ndarray, gradient: Gradient) -> float:
     """Return the limit of a function far from `x`: the end of its range, or an infinity."""
-    step = _FAR * direction / np.abs(direction).max()
+
+    def stride(direction: np.ndarray) -> np.ndarray:
+        return _FAR * direction / np.abs(direction).max()
+
     near = value(x)
     with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+        step = stride(gradient(x))
         far = value(x + step)
-        further = value(x + 2 * step)
+        # A function can level off along a line and still grow beside it, as s / cosh(t) does.
+        onward = stride(gradient(x + step))
+        further = value(x + step + (onward if np.isfinite(onward).all() else step))
         if not abs(further - far) <= abs(far - near) / 2:
             return float(np.copysign(np.inf, far - near))
         return 0.0 if abs(further) < _VANISHED * abs(near) else further

@@ -7,6 +7,8 @@ import statsmodels.formula.api as smf
 from scipy import optimize, stats
 
 import ngmepy as ng
+from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
+from ngmepy.model.system import System
 from tests.ngmepy import coverage, zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
@@ -224,3 +226,14 @@ def test_a_users_prior_replaces_the_weak_one():
     found = fit.predict()
     assert found.mean[0] == pytest.approx((data.y.sum() + 4 * 2) / 12, abs=0.005)
     assert found.sd[0] == pytest.approx(12**-0.5, rel=0.02)
+
+
+def test_the_fixed_effects_survive_a_leap_along_the_ridge_of_a_skewed_noise():
+    y = 1 + coverage.nig(np.random.default_rng(1), 60, 100.0, 0.3, 0.05)
+    fit = ng.ngme("y ~ 1", {"y": y}, "nig", seed=1)
+    chain = GibbsChain(System(fit.model), True, np.random.default_rng(1))
+    edge = y.min() - 1
+    for mu in 30, 3000, 30:  # the same law of the small jumps, with ever rarer large ones
+        chain.move_to(np.array([edge + mu, mu, np.log(0.3), np.log(5 / mu)]))
+        chain.skip(16)
+        assert chain.draw().beta[0] - mu == pytest.approx(edge, abs=1)
