@@ -11,7 +11,7 @@ from ngmepy.inference.sampling.scores import N_CHAINS
 from ngmepy.inference.search.sampled import SampledSearch
 from ngmepy.inference.search.start import Guesses
 from ngmepy.inference.search.symmetry import fold_rotations
-from ngmepy.inference.standardised import Coordinates, Estimate
+from ngmepy.inference.standardised import WEAK, Coordinates, Estimate
 from ngmepy.model.model import Model
 from ngmepy.model.system import System
 from tests.ngmepy import zoo
@@ -157,7 +157,11 @@ def test_fields_vary_little_over_seeds(reference, name):
     fits = [fitter(reference, name)(seed=seed) for seed in range(10)]
     assert all(fit.converged for fit in fits)
     spread = np.std([fit.params for fit in fits], axis=0, ddof=1)
-    assert (spread < 0.2 * np.median([fit.bse for fit in fits], axis=0)).all()
+    is_steady = spread < 0.2 * np.median([fit.bse for fit in fits], axis=0)
+    # On a flat ridge, of which the fit warns, only the likelihood can be the same.
+    is_weak = np.median([fit.estimate.relative_error for fit in fits], axis=0) > WEAK
+    assert (is_steady | is_weak).all()
+    assert np.std([fit.llf for fit in fits], ddof=1) < 0.2
 
 
 def test_the_likelihood_is_that_of_a_grid_filter_and_prefers_the_true_family(series):
