@@ -143,7 +143,7 @@ def test_the_columns_in_a_message_can_be_pasted(folder, capsys):
         ("fit doubt.csv -o events.csv", "--overwrite"),
         ("fit events.csv -o events.csv --overwrite", "is the input"),
         ("report events.csv -o nowhere/r.html", "no folder"),
-        ("fit events.csv --around mainshock", "--around LON LAT"),
+        ("fit events.csv --around mainshock", "a circle needs places"),
         ("fit events.csv --M0 3 --regime lunar", "unknown regime"),
         ("simulate --T2 5 --mu 1", "--alpha"),
         (f"simulate {MODEL} --K 99 --T2 99 --max-events 999 -o s.csv", "branching ratio"),
