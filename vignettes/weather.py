@@ -98,7 +98,7 @@ ng.cross_validation(fits, "loo", seed=rng).mean_scores.round(3)
 # ## Maps
 #
 # The Gaussian field's uncertainty depends only on where the stations are. That of the NIG field
-# is largest where a peak may lie just beyond them.
+# is largest where a peak may lie just beyond them. Both include the uncertainty of the intercept.
 
 # %%
 for name, fit in fits.items():

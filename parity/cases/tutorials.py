@@ -15,7 +15,7 @@ import ngmepy as ng
 from parity.case import Answer, Case, Difference, Given
 from parity.cases import posteriors
 from parity.cases.common import estimates, ngme, paste
-from parity.cases.fits import STOCHASTIC, TRUTH
+from parity.cases.fits import TRUTH
 from parity.recordings import SHARED
 from parity.sources import ETAS, INLA, MAY
 from parity.tolerances import (
@@ -32,6 +32,9 @@ NGME, QUAKES = SHARED / "reference" / "ngme", SHARED / "reference" / "etas"
 NGME_VERSION = "ngme2 0.6.0 (commit ed9800f), fmesher 0.1.7.9009, R 4.5.3"
 ETAS_VERSION = "ETAS.inlabru 1.1.1.9003 (commit a34b3c4), inlabru 2.14.1, INLA 26.06.08, R 4.5.3"
 SHORTFALL = LogLikelihood(0.5, "the likelihood has a flat ridge, so the parameters may differ")
+STOPPED_SHORT = LogLikelihood(
+    1.92, "R stops on a flat ridge after 500 steps, inside the 95% interval of every parameter"
+)
 AR1_PAIR = """Y ~ 0 + x1 + x2 + f(loc, model = "{}", name = "bv",
     sub_models = list(W1 = "ar1", W2 = "ar1"), noise = list(W1 = {noise}, W2 = {noise}))"""
 MATERN_PAIR = """Y ~ 0 + f(~ long + lat, model = "bv_normal", name = "bv", mesh = mesh,
@@ -84,11 +87,10 @@ def tutorial(
     mesh: str | None = None,
     likelihood: Callable[[Given, dict[str, float]], float] | None = None,
     compared: list[str] | None = None,
-    ours: str = "seed = 1",
-    tolerance: Tolerance = STOCHASTIC,
+    tolerance: Tolerance = SHORTFALL,
     difference: Difference | None = None,
 ) -> Case:
-    """Compare R's fit under the tutorial's `control` with ours under `ours`."""
+    """Compare R's fit under the tutorial's `control` with our default one."""
     names = compared or labels.split()
     given = (
         f"""
@@ -101,7 +103,7 @@ def tutorial(
     )
 
     def python(g: Given) -> Any:
-        fit = ngme(formula, f"{options}, control_opt = control_opt({ours})", g)
+        fit = ngme(formula, f"{options}, control_opt = control_opt(seed = 1)", g)
         if likelihood:
             return Maximum(fit.llf, partial(likelihood, g))
         return estimates(fit, names) | _at_boundaries(fit, names)
@@ -113,7 +115,7 @@ def tutorial(
         MAY,
         f'estimates({call}, "{labels}")[c{tuple(names)}]',
         python,
-        SHORTFALL if likelihood else tolerance,
+        tolerance,
         given,
         difference,
         reference=partial(read_fit, name, mesh, labels.split(), names),
@@ -150,6 +152,27 @@ def bivariate_likelihood(g: Given, theta: dict[str, float]) -> float:
     factor = linalg.cholesky(root @ root.T + theta["noise.sigma"] ** 2 * noise, lower=True)
     law = stats.multivariate_normal(cov=stats.Covariance.from_cholesky(factor))
     return law.logpdf(data.Y - mean)
+
+
+def nig_field_likelihood(
+    response: str, sites: str, replicate: str | None, g: Given, theta: dict[str, float]
+) -> float:
+    """Return our log-likelihood of a NIG Matern field at the parameters `theta`."""
+    env = {
+        "field": ng.matern(g.mesh, kappa=theta["spde.kappa"]),
+        "jumps": ng.noise_nig(theta["spde.mu"], theta["spde.sigma"], theta["spde.nu"]),
+    }
+    given = ng.ngme(
+        f"{response} ~ f({sites}, model = field, noise = jumps)",
+        g.data,
+        ng.noise_normal(theta["noise.sigma"]),
+        ng.control_opt(estimation=False),
+        ng.control_ngme(feff=[theta["(Intercept)"]]),
+        replicate=replicate,
+        env=env,
+        seed=1,
+    )
+    return given.llf
 
 
 def argo_effects(g: Given) -> dict[str, float]:
@@ -243,8 +266,8 @@ CASES = [
         "optimizer = adam(), seed = 5",
         "(Intercept) spde.kappa spde.mu spde.sigma spde.nu noise.sigma",
         "vignette",
-        # R's kappa is 0.9 standard errors off, so our own Monte Carlo error must be small.
-        ours="tolerance = 0.02, iterations = 4000, seed = 1",
+        partial(nig_field_likelihood, "Y", "~ long + lat", None),
+        tolerance=STOPPED_SHORT,
     ),
     tutorial(
         "argo_float",
@@ -269,6 +292,8 @@ CASES = [
         "n_slope_check = 10, seed = 8",
         "(Intercept) spde.kappa spde.mu spde.sigma spde.nu noise.sigma",
         "cienaga",
+        partial(nig_field_likelihood, "temp", "~ East_scale + North_scale", "measurement"),
+        tolerance=STOPPED_SHORT,
     ),
     Case(
         "tutorials/laquila",
