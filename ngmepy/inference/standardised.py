@@ -123,6 +123,11 @@ class Skew(NamedTuple):
         """Return t."""
         return np.arcsinh(theta[self.mu] / np.exp(theta[self.sigma]) / self.root(theta))
 
+    def set(self, theta: np.ndarray, t: float, log_s: float) -> None:
+        """Write into `theta` the mu and log sigma that `t` and `log_s` stand for."""
+        theta[self.mu] = np.exp(log_s) * np.tanh(t) * self.root(theta)
+        theta[self.sigma] = log_s - np.log(np.cosh(t))
+
     def allowance(self, theta: np.ndarray) -> float:
         """Return how much further t may go before sigma stops mattering.
 
@@ -248,10 +253,7 @@ class Coordinates:
         theta = inner.copy()
         theta[self._rhos] = np.sinh(theta[self._rhos])
         for skew in self.skews:
-            t = theta[skew.mu]
-            log_s = theta[skew.sigma]
-            theta[skew.mu] = np.exp(log_s) * np.tanh(t) * skew.root(theta)
-            theta[skew.sigma] = log_s - np.log(np.cosh(t))
+            skew.set(theta, t=inner[skew.mu], log_s=inner[skew.sigma])
         return theta
 
     def _bent_slopes(self, inner: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -44,8 +44,8 @@ _MOST_MAXIMA = 5  # of the Gaussian limit, that become starts
 _NOTICEABLE = 1.0  # the loss of log-likelihood at which a part is large enough to be sampled
 _MOST_DOUBLINGS = 40  # of a part that has vanished; they undo two climbs to the bound
 _NEARLY_NORMAL = 3.0  # added to log nu; it leaves a twentieth of the excess kurtosis
-_ONE_SIDED = 3.0  # the t of a `Skew` at which sigma is a tenth of the noise's size
 _NORMAL = 12.0  # and this is as far as a fit may go
+_ONE_SIDED = 3.0  # the t of a `Skew` at which sigma is a tenth of the noise's size
 
 
 def _non_gaussian_parts(model: Model) -> list[Part]:
@@ -151,10 +151,8 @@ class SampledStarts:
             and found.relative_error[skew.sigma] < UNIDENTIFIED
         ]
         for skew in skews:
-            size = np.exp(theta[skew.sigma]) * np.cosh(skew.t(theta))
-            t = np.copysign(_ONE_SIDED, found.theta[skew.mu])
-            theta[skew.mu] = size * np.tanh(t) * skew.root(theta)
-            theta[skew.sigma] = np.log(size / np.cosh(t))
+            log_s = theta[skew.sigma] + np.log(np.cosh(skew.t(theta)))
+            skew.set(theta, np.copysign(_ONE_SIDED, found.theta[skew.mu]), log_s)
         return theta if skews else None
 
     def at_limit(self, limit: Climb) -> Estimate:

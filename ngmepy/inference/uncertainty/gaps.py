@@ -12,7 +12,7 @@ from ngmepy.model.system import System
 from ngmepy.noise.distributions.bessel import log_kve
 
 _MOST_ROWS = 4  # of a node, as in an AR(3); with more, hardly any proposal suits them all
-_TRIES = 4  # a third of them succeed, and all together cost as much as the draw of x
+_TRIES = 4  # many proposals fail, and all of these share one draw of x
 _SLOW = 10.0  # sweeps that a v needs to cross its range; with fewer these steps do not pay
 _LEAST = 1e-100  # keeps the density finite at a cusp
 

@@ -147,16 +147,17 @@ class Surface:
         return np.diag(self._power / (self.width * np.cosh(x / self.width)) ** 2)
 
     @cached_property
-    def _estimated_covariance(self) -> np.ndarray:
-        return self.coordinates.covariance_of(self.estimate.theta, self.estimate.covariance)
+    def _estimated_information(self) -> np.ndarray:
+        estimate = self.estimate
+        return inverse(self.coordinates.covariance_of(estimate.theta, estimate.covariance))
 
     def conditional_errors(self) -> np.ndarray:
         """Return the standard error that the fit measured for each coordinate, the others held."""
-        return 1 / np.sqrt(inverse(self._estimated_covariance).diagonal())
+        return 1 / np.sqrt(self._estimated_information.diagonal())
 
     def estimated_curvature(self) -> np.ndarray:
         """Return the information that the fit measured, plus the largest that the prior has."""
-        return inverse(self._estimated_covariance) + self._prior_curvature(0 * self.width)
+        return self._estimated_information + self._prior_curvature(0 * self.width)
 
     def visit(self, x: np.ndarray, last: Spot | None) -> Spot:
         """Return the spot at `x`, reached from the spot `last`."""

@@ -7,14 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 import ngmepy as ng
-
-
-def scipy_nig(mu, sigma, nu):
-    """The centred noise in Barndorff-Nielsen's parameters."""
-    delta = sigma * np.sqrt(nu)
-    beta = mu / sigma**2
-    alpha = np.hypot(beta, np.sqrt(nu) / sigma)
-    return stats.norminvgauss(alpha * delta, beta * delta, -mu, delta)
+from tests.ngmepy.scipy_nig import scipy_nig
 
 
 @pytest.mark.parametrize("seed", range(4))

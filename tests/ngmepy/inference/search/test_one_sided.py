@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize
 from scipy.signal import lfilter
 
 import ngmepy as ng
+from tests.ngmepy.scipy_nig import scipy_nig
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
 
@@ -16,8 +17,7 @@ def best_without_measurement_noise(y):
         sigma, nu = np.exp(free[3:].clip(-6, 6))
         root = np.sqrt(1 - rho**2)
         jumps = np.append(root * (y[0] - mean), y[1:] - mean - rho * (y[:-1] - mean))
-        skew = mu * nu**0.5 / sigma
-        law = stats.norminvgauss(np.hypot(nu, skew), skew, -mu, sigma * nu**0.5)
+        law = scipy_nig(mu, sigma, nu)
         return -law.logpdf(jumps).clip(-1e3).sum() - np.log(root)
 
     starts = [[y.mean(), rho, (1 - rho) * y.mean(), np.log(0.3), -1] for rho in (0.1, 0.3, 0.7)]

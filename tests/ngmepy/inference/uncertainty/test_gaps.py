@@ -9,6 +9,7 @@ from ngmepy.inference.sampling.gibbs import rows_given
 from ngmepy.inference.uncertainty.gaps import Gaps
 from ngmepy.model.point import Point
 from ngmepy.model.system import System
+from tests.ngmepy.scipy_nig import scipy_nig
 
 NOISES = [
     "noise_nig(mu=3, sigma=0.5, nu=0.5)",
@@ -58,8 +59,7 @@ def test_a_missing_value_between_precise_jumps_has_its_exact_law():
     fit = given(y, f"ar1(rho={rho})", f"noise_nig(mu={mu}, sigma={sigma}, nu={nu})")
     found = fit.predict(data={"t": [2]}, sampling_size=4000, seed=1)
 
-    skew = mu * nu**0.5 / sigma
-    law = stats.norminvgauss(np.hypot(nu, skew), skew, -mu, sigma * nu**0.5)
+    law = scipy_nig(mu, sigma, nu)
     grid = np.arange(-12, 210, 0.01)
     weights = law.pdf(grid - rho * y[1]) * law.pdf(y[3] - rho * grid)
     mean = np.average(grid, weights=weights)

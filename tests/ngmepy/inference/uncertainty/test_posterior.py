@@ -10,6 +10,7 @@ import ngmepy as ng
 from ngmepy.inference.uncertainty.gibbs_chain import GibbsChain
 from ngmepy.model.system import System
 from tests.ngmepy import coverage, zoo
+from tests.ngmepy.scipy_nig import scipy_nig
 
 pytestmark = pytest.mark.filterwarnings("ignore::ngmepy.NgmeWarning")
 HALF_CHI2 = stats.chi2.ppf(0.95, 1) / 2
@@ -145,8 +146,7 @@ def test_a_noise_of_jumps_alone_has_the_exact_upper_limit_of_sigma(seed):
     def profile(sigma):
         def cost(free):
             place, mu, nu = free[0], *np.exp(free[1:])
-            skew = mu * nu**0.5 / sigma
-            law = stats.norminvgauss(np.hypot(nu, skew), skew, place, sigma * nu**0.5)
+            law = scipy_nig(mu, sigma, nu, place)
             return -law.logpdf(y).sum()
 
         return -optimize.minimize(cost, [-0.1, 0, 0], method="Nelder-Mead").fun
@@ -178,9 +178,8 @@ def test_outliers_on_one_side_leave_the_skewness_without_an_upper_limit():
     def profile(mu):
         def cost(free):
             sigma, nu = np.exp(free[2:])
-            skew = mu * nu**0.5 / sigma
             place = free[0] + free[1] * data["t"]
-            law = stats.norminvgauss(np.hypot(nu, skew), skew, place, sigma * nu**0.5)
+            law = scipy_nig(mu, sigma, nu, place)
             return -law.logpdf(data["y"]).sum()
 
         return -optimize.minimize(cost, [12, 1, np.log(mu) / 2, -np.log(mu)]).fun
